@@ -5,10 +5,10 @@ import shutil
 import sys
 
 import pytest
-from huggingface_hub import snapshot_download
 
 from hayrick.prompts import Prompt
 from hayrick.services import Service, free_port
+from hayrick.sources import hub
 from support.lab import command
 from support.servers import TOOLS
 from support.tasks import words
@@ -44,9 +44,7 @@ def check_the_pipeline(lab, model):
 def llama_server(smol, tmp_path):
     if shutil.which("llama-server") is None:
         (pytest.fail if os.environ.get("CI") else pytest.skip)("llama-server is not on the PATH")
-    snapshot = snapshot_download(
-        smol, allow_patterns=["*.json", "*.safetensors"], ignore_patterns="*/*"
-    )
+    snapshot = hub.download_weights(smol, hub.download_tokenizer(smol).name)
     command(sys.executable, TOOLS / "make_gguf.py", snapshot, tmp_path / "smol.gguf")
     port = free_port()
     flags = f"-m {tmp_path / 'smol.gguf'} --host 127.0.0.1 --port {port} -c 1024 -np 1 -t 1".split()

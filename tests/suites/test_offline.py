@@ -12,12 +12,11 @@ from hayrick.benchmarks import TASKS, sentences
 from hayrick.benchmarks.ruler import essays, words
 from hayrick.errors import HayrickError
 from hayrick.hashing import bytes_digest
-from hayrick.sources import http
+from hayrick.sources import http, hub
 from hayrick.sources import mirror as mirrors
 from hayrick.sources.download import download
 from hayrick.storage.store import Store
 from hayrick.tiktokens import ENCODINGS
-from hayrick.workspace import weights
 from hayrick.workspace.settings import DataSettings
 from hayrick.workspace.specs import wanted_specs
 from support.lab import served
@@ -54,7 +53,7 @@ def disconnect(monkeypatch, tmp_path):
 
         monkeypatch.setattr(socket, "getaddrinfo", loopback_only)
         # Behind a proxy on this machine, these two would get past the check above.
-        monkeypatch.setattr(weights, "hub_snapshot", no_hub)
+        monkeypatch.setattr(hub, "download_tokenizer", no_hub)
         monkeypatch.setattr(http, "transfer", no_transfer)
         for name in ("HOME", "HF_HOME", "NLTK_DATA", "TIKTOKEN_CACHE_DIR"):
             monkeypatch.setenv(name, str(tmp_path / "empty"))

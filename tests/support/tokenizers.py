@@ -4,8 +4,8 @@ import functools
 import json
 import shutil
 
+from hayrick.sources import hub
 from hayrick.tokenizer import import_transformers
-from hayrick.workspace.weights import TOKENIZER_FILES, hub_snapshot
 
 # Real tokenizers: byte-level with single digits, byte-level with merged digits, and Unigram.
 SMOL, GPT2, T5 = (
@@ -59,7 +59,7 @@ def save_tiny_model(folder, seed=0):
 @functools.cache
 def hub_tokenizer(name):
     """A folder with a real tokenizer, so that each test need not ask the Hub."""
-    return str(hub_snapshot(name, None, list(TOKENIZER_FILES)))
+    return str(hub.download_tokenizer(name))
 
 
 @functools.cache

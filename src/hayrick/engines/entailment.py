@@ -15,10 +15,10 @@ from hayrick.engines import in_process
 from hayrick.engines.base import Completion, Fault
 from hayrick.errors import HayrickError, first_line
 from hayrick.prompts import Request
+from hayrick.sources import hub
 from hayrick.tokenizer import import_transformers, load_tokenizer
 from hayrick.workspace.layout import Workspace
 from hayrick.workspace.plans import Model
-from hayrick.workspace.weights import TOKENIZER_FILES, hub_snapshot
 
 _USUAL_WINDOW = 512
 _PLAIN_TRUTH = "The house has a red door."
@@ -138,11 +138,7 @@ class EntailmentEngine:
 
 def _configuration(model: Model, workspace: Workspace) -> Any:
     name = model.settings.model
-    folder = (
-        hub_snapshot(name, model.commit, ["config.json", *TOKENIZER_FILES], quiet=True)
-        if model.commit
-        else workspace.locate(name)
-    )
+    folder = hub.download_tokenizer(name, model.commit) if model.commit else workspace.locate(name)
     try:
         return import_transformers().AutoConfig.from_pretrained(folder, trust_remote_code=False)
     except (OSError, ValueError) as error:

@@ -12,11 +12,11 @@ from hayrick import console
 from hayrick.engines.base import Completion, Fault
 from hayrick.errors import HayrickError, first_line
 from hayrick.prompts import Request
+from hayrick.sources import hub
 from hayrick.storage.counts import tokenizer_folder
 from hayrick.tokenizer import encode_prompt, import_transformers, load_tokenizer
 from hayrick.workspace.layout import Workspace
 from hayrick.workspace.plans import Model
-from hayrick.workspace.weights import CONFIG_FILES, hub_snapshot
 
 
 class InProcessEngine:
@@ -106,12 +106,7 @@ def free_memory() -> None:
 
 def weights_folder(model: Model, workspace: Workspace) -> Path:
     name = model.settings.model
-    if model.commit is None:
-        return workspace.locate(name)
-    folder = hub_snapshot(name, model.commit, [*CONFIG_FILES, "*.safetensors"])
-    if not any(folder.glob("*.safetensors")):
-        hub_snapshot(name, model.commit, ["pytorch_model*.bin"])
-    return folder
+    return hub.download_weights(name, model.commit) if model.commit else workspace.locate(name)
 
 
 def load_weights(model: Model, folder: Path, kind: str) -> Any:

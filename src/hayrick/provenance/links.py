@@ -35,14 +35,19 @@ from hayrick.scoring.samples import score_sample
 from hayrick.scoring.summaries import tally
 from hayrick.sources import mirror as mirrors
 from hayrick.sources.files import Obtained, SourceFile
+from hayrick.sources.hub import OTHER_VOCABULARIES, TOKENIZER_FILES
 from hayrick.storage.replies import SCORED, Reply, all_replies
 from hayrick.storage.store import Store
 from hayrick.task import Inputs, Scorer, Task
 from hayrick.tiktokens import ENCODINGS, SUFFIX
 from hayrick.tokenizer import EstimatingTokenizer
-from hayrick.workspace.weights import TOKENIZER_FILES
 
-_TOKENIZER_NAMES = (*TOKENIZER_FILES, "config.json", *(f"{name}{SUFFIX}" for name in ENCODINGS))
+_TOKENIZER_NAMES = (
+    *TOKENIZER_FILES,
+    *OTHER_VOCABULARIES,
+    "config.json",
+    *(f"{name}{SUFFIX}" for name in ENCODINGS),
+)
 _UNREAD = Outline("", 0, 0, 0, 0, ())
 
 

@@ -12,7 +12,7 @@ from hayrick import console
 from hayrick.files import user_path
 from hayrick.workspace.layout import Workspace
 from hayrick.workspace.settings import ModelSettings
-from hayrick.workspace.weights import TOKENIZER_FILES
+from hayrick.workspace.weights import tokenizer_paths
 
 _SHARD = re.compile(r"(.*)-\d+-of-(\d+)(\.\w+)")
 _LARGEST_HEADER = 100_000_000  # The limit of the safetensors format.
@@ -62,7 +62,7 @@ def unfinished(folder: Path, settings: ModelSettings) -> str | None:
         ]
         if not weights or "config.json" not in files:
             return "it has no weights or no config.json"
-        if not settings.tokenizer and not files.keys() & set(TOKENIZER_FILES):
+        if not settings.tokenizer and not tokenizer_paths(folder):
             return "it has no tokenizer (name one with 'tokenizer')"
         if missing := sorted(_promised(files) - files.keys()):
             return f"{missing[0]} is missing"

@@ -5,7 +5,6 @@ from __future__ import annotations
 import fnmatch
 import json
 import shutil
-import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -14,16 +13,13 @@ from hayrick import console
 from hayrick.errors import HayrickError, first_line
 from hayrick.files import atomic, read_json, write_json
 from hayrick.hashing import bytes_digest, digest
+from hayrick.sources import hub
+from hayrick.sources.hub import OTHER_VOCABULARIES, TOKENIZER_FILES
 from hayrick.sources.obtain import obtain_all
 from hayrick.storage.store import Store
 from hayrick.tiktokens import ENCODINGS, SUFFIX
 
 LOCK_FILE = "hayrick.lock"
-TOKENIZER_FILES = (
-    *("tokenizer.json", "tokenizer_config.json", "tokenizer.model", "spiece.model"),
-    *("special_tokens_map.json", "added_tokens.json", "chat_template.jinja"),
-    *("vocab.json", "vocab.txt", "merges.txt"),
-)
 WEIGHT_FILES = ("*.safetensors", "pytorch_model*.bin", "*.gguf")
 CONFIG_FILES = ("config.json", "generation_config.json", "*.index.json")
 _MIRRORED = "pinned.json"
@@ -127,13 +123,13 @@ class Pins:
                 raise HayrickError(advice.strip())
         console.say(f"Looking up {name} on the Hugging Face Hub")
         try:
-            snapshot = hub_snapshot(name, revision, [*TOKENIZER_FILES, "config.json"], quiet=True)
+            snapshot = hub.download_tokenizer(name, revision)
         except HayrickError as error:
             raise HayrickError(f"{error}{advice}") from None
         return self._read(snapshot, snapshot.name)
 
     def _read(self, folder: Path, commit: str | None) -> Pinned:
-        files = [folder / name for name in TOKENIZER_FILES if (folder / name).is_file()]
+        files = tokenizer_paths(folder)
         hashes = {path.name: self.store.file_digest(path) for path in files}
         for path in files:
             if not self.store.has_source(hashes[path.name]):
@@ -142,6 +138,11 @@ class Pins:
             self.store.add_source_bytes(kind)
             hashes["config.json"] = bytes_digest(kind)
         return Pinned(commit, hashes, _window(folder / "config.json"))
+
+
+def tokenizer_paths(folder: Path) -> list[Path]:
+    others = () if (folder / "tokenizer.json").exists() else OTHER_VOCABULARIES
+    return [folder / name for name in (*TOKENIZER_FILES, *others) if (folder / name).is_file()]
 
 
 def _in_mirror(mirror: Path, entry: str) -> Path:
@@ -202,27 +203,6 @@ def hash_weights(folder: Path, store: Store) -> str:
         raise HayrickError(
             f"{folder} holds no model weights. Name a folder that 'save_pretrained' wrote."
         )
-    files = matching(*WEIGHT_FILES, *CONFIG_FILES, *TOKENIZER_FILES, "*.py")
+    files = [*matching(*WEIGHT_FILES, *CONFIG_FILES, "*.py"), *tokenizer_paths(folder)]
     hashing = console.progress(f"Hashing {folder.name}", files, unit="file")
     return digest({path.name: store.file_digest(path) for path in hashing})
-
-
-def hub_snapshot(
-    name: str, revision: str | None, patterns: list[str], *, quiet: bool = False
-) -> Path:
-    """The folder with a repository's matching top-level files. Its name is the commit."""
-    from huggingface_hub import snapshot_download
-    from huggingface_hub.utils import disable_progress_bars  # type: ignore[attr-defined]
-
-    if quiet or not sys.stderr.isatty():
-        disable_progress_bars()
-    try:
-        found = snapshot_download(
-            name, revision=revision, allow_patterns=patterns, ignore_patterns=["*/*"]
-        )
-    except Exception as error:  # The client raises its own, httpx's and built-in errors.
-        raise HayrickError(
-            f"Cannot get '{name}' from the Hugging Face Hub: {first_line(error)}. Check the name "
-            "and the connection, set HF_TOKEN if the model is gated, or name a local folder."
-        ) from None
-    return Path(found)

@@ -1,0 +1,114 @@
+"""Get models and tokenizers from the Hugging Face Hub, into its cache.
+
+Every file is asked for by name: a caching proxy may serve a repository's files but not their list.
+"""
+
+import json
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from hayrick.errors import HayrickError, first_line
+
+TOKENIZER_FILES = (
+    *("tokenizer.json", "tokenizer_config.json", "tokenizer.model", "spiece.model"),
+    *("special_tokens_map.json", "added_tokens.json", "chat_template.jinja"),
+    *("vocab.json", "vocab.txt", "merges.txt"),
+)
+# These count only where there is no tokenizer.json, which transformers prefers to them.
+OTHER_VOCABULARIES = (
+    *("sentencepiece.bpe.model", "sentencepiece.model", "spm.model", "bpe.codes"),
+    *("tekken.json", "tiktoken.model"),
+)
+_ANCHORS = ("config.json", *TOKENIZER_FILES)  # Any model or tokenizer has one of these.
+# In the order in which transformers looks for them.
+_CHECKPOINTS = (
+    *("model.safetensors", "model.safetensors.index.json"),
+    *("pytorch_model.bin", "pytorch_model.bin.index.json"),
+)
+
+
+def download_tokenizer(name: str, revision: str | None = None) -> Path:
+    """The folder with a repository's tokenizer and config.json. Its name is the commit."""
+    with _explained(name, progress=False):
+        try:
+            anchor = next((file for file in _ANCHORS if _exists(name, revision, file)), None)
+            if anchor is None:
+                raise FileNotFoundError("it has no such model or revision")
+        except Exception:  # With no Hub to ask, transformers too goes by what the cache holds.
+            if folder := _cached_snapshot(name, revision):
+                return folder
+            raise
+        folder = _download(name, revision, anchor).parent
+        _download_any(name, folder, _ANCHORS)
+        if not (folder / "tokenizer.json").exists():
+            _download_any(name, folder, OTHER_VOCABULARIES)
+        return folder
+
+
+def download_weights(name: str, commit: str) -> Path:
+    """The folder with a model's configuration and weights. A warm cache needs no network."""
+    with _explained(name, progress=sys.stderr.isatty()):
+        folder = _download(name, commit, "config.json").parent
+        declared = json.loads((folder / "config.json").read_bytes()).get("transformers_weights")
+        choices = (declared,) if declared else _CHECKPOINTS
+        checkpoint = next((file for file in choices if (folder / file).exists()), None)
+        if checkpoint is None:
+            _download_any(name, folder, ["generation_config.json"])
+            checkpoint = next((file for file in choices if _exists(name, commit, file)), None)
+        if checkpoint is None:
+            raise FileNotFoundError("it has no weights that transformers can load")
+        path = _download(name, commit, checkpoint)
+        if checkpoint.endswith(".index.json"):
+            for shard in sorted(set(json.loads(path.read_bytes())["weight_map"].values())):
+                _download(name, commit, shard)
+        return folder
+
+
+def _download(name: str, revision: str | None, file: str) -> Path:
+    from huggingface_hub import hf_hub_download
+
+    return Path(hf_hub_download(name, file, revision=revision))
+
+
+def _download_any(name: str, snapshot: Path, files: Iterable[str]) -> None:
+    for file in files:
+        if not (snapshot / file).exists() and _exists(name, snapshot.name, file):
+            _download(name, snapshot.name, file)
+
+
+def _exists(name: str, revision: str | None, file: str) -> bool:
+    """Only a 404 means no. A file that is left out for a passing error would change the prompts."""
+    from huggingface_hub import constants, errors, get_hf_file_metadata, hf_hub_url
+
+    try:
+        url = hf_hub_url(name, file, revision=revision)
+        get_hf_file_metadata(url, timeout=constants.HF_HUB_ETAG_TIMEOUT)
+    except errors.HfHubHTTPError as error:
+        if error.response.status_code != 404:
+            raise
+        return False
+    return True
+
+
+def _cached_snapshot(name: str, revision: str | None) -> Path | None:
+    from huggingface_hub import try_to_load_from_cache
+
+    cached = (try_to_load_from_cache(name, file, revision=revision) for file in _ANCHORS)
+    return next((Path(path).parent for path in cached if isinstance(path, str)), None)
+
+
+@contextmanager
+def _explained(name: str, *, progress: bool) -> Iterator[None]:
+    from huggingface_hub.utils import disable_progress_bars  # type: ignore[attr-defined]
+
+    if not progress:
+        disable_progress_bars()
+    try:
+        yield
+    except Exception as error:  # The client raises its own, httpx's and built-in errors.
+        raise HayrickError(
+            f"Cannot get '{name}' from the Hugging Face Hub: {first_line(error)}. Check the name "
+            "and the connection, set HF_TOKEN if the model is gated, or name a local folder."
+        ) from None
