@@ -1,11 +1,12 @@
 # Each stage covers all selected tasks. Inside it, work is keyed by content in .hayrick/store, so
-# one more task, length or model redoes only its own part.
+# one more task, length or model redoes only its own part. The plans hold a hash of Hayrick's code,
+# so an upgrade reruns the stages.
 #
 # An output with `cache: false` also keeps its stage out of DVC's run cache, which must never bring
 # back failed samples or a smaller archive.
 stages:
   resolve:
-    cmd: python -m stages.resolve
+    cmd: python -m hayrick.stages.resolve
     always_changed: true
     params:
       - params.yaml:
@@ -13,26 +14,23 @@ stages:
       - data/plan
 
   download:
-    cmd: python -m stages.download
+    cmd: python -m hayrick.stages.download
     deps:
-      - stages/download.py
       - data/plan/sources.json
     outs:
       - data/raw
 
   filter:
-    cmd: python -m stages.filter
+    cmd: python -m hayrick.stages.filter
     deps:
-      - stages/filter.py
       - data/plan/datasets.json
       - data/raw
     outs:
       - data/filtered
 
   sample:
-    cmd: python -m stages.sample
+    cmd: python -m hayrick.stages.sample
     deps:
-      - stages/sample.py
       - data/plan/datasets.json
       - data/raw
       - data/filtered
@@ -40,9 +38,8 @@ stages:
       - data/sampled
 
   build:
-    cmd: python -m stages.build
+    cmd: python -m hayrick.stages.build
     deps:
-      - stages/build.py
       - data/plan/datasets.json
       - data/raw
       - data/sampled
@@ -50,9 +47,8 @@ stages:
       - data/haystacks
 
   validate:
-    cmd: python -m stages.validate
+    cmd: python -m hayrick.stages.validate
     deps:
-      - stages/validate.py
       - data/plan/datasets.json
       - data/sampled
       - data/haystacks
@@ -60,9 +56,8 @@ stages:
       - data/validation
 
   infer:
-    cmd: python -m stages.infer
+    cmd: python -m hayrick.stages.infer
     deps:
-      - stages/infer.py
       - data/plan/runs.json
       - data/plan/infer.round
       - data/haystacks
@@ -73,9 +68,8 @@ stages:
           cache: false
 
   judge:
-    cmd: python -m stages.judge
+    cmd: python -m hayrick.stages.judge
     deps:
-      - stages/judge.py
       - data/plan/runs.json
       - data/plan/judge.round
       - data/haystacks
@@ -86,9 +80,8 @@ stages:
           cache: false
 
   score:
-    cmd: python -m stages.score
+    cmd: python -m hayrick.stages.score
     deps:
-      - stages/score.py
       - data/plan/runs.json
       - data/raw
       - data/filtered
@@ -107,9 +100,8 @@ stages:
           cache: false
 
   report:
-    cmd: python -m stages.report
+    cmd: python -m hayrick.stages.report
     deps:
-      - stages/report.py
       - data/plan/runs.json
       - data/scores
       - data/archive.json
@@ -117,9 +109,8 @@ stages:
       - data/report
 
   check:
-    cmd: python -m stages.check
+    cmd: python -m hayrick.stages.check
     deps:
-      - stages/check.py
       - data/scores
       - data/report/scores.md
 

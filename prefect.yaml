@@ -12,7 +12,7 @@ pull:
 
 deployments:
   - name: nightly
-    entrypoint: flows/evaluate.py:evaluate
+    entrypoint: hayrick.flows.evaluate.evaluate
     parameters:
       workspace: "{{ $PWD }}"
     schedules:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import hayrick
 from bench.measure import measure
-from hayrick.inference.prefect_server import embedded_server
+from hayrick.flows.server import embedded_server
 from support import kit
 from support.lab import Lab
 from support.servers import FaultServer
@@ -19,7 +19,7 @@ MIRROR = kit.FOLDER / "mirror"
 def export_plainly():
     """The protocol as it reads, for a baseline: write out every draw and count its words."""
     from hayrick.benchmarks.helm import ruler_qa
-    from hayrick.text import fill
+    from hayrick.core.text import fill
 
     def size(self, question, documents):
         numbered = (

@@ -19,7 +19,9 @@ def build(samples):
     lab = Lab(Path(f"workspace-{samples}"))
     model = {"engine": "openai", "model": "none", "tokenizer": hub_tokenizer(SMOL)}
     lab.configure(TASK, model, lengths=LENGTH, samples=samples, mirror=kit.require() / "mirror")
-    return [measure("python", "-m", f"stages.{stage}", cwd=lab.root) for stage in STAGES][-1]
+    return [measure("python", "-m", f"hayrick.stages.{stage}", cwd=lab.root) for stage in STAGES][
+        -1
+    ]
 
 
 def tokenize_whole():

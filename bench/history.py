@@ -5,8 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from bench.measure import measure
-from hayrick.files import link, read_json, to_json
-from hayrick.hashing import digest
+from hayrick.core.files import link, read_json, to_json
+from hayrick.core.hashing import digest
 from hayrick.scoring.records import Record
 from support.lab import Lab, served
 from support.servers import FaultServer

@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 from bench.measure import measure
-from hayrick.inference.prefect_server import embedded_server
+from hayrick.flows.server import embedded_server
 from support.haystacks import prose
 from support.lab import Lab, served
 from support.own import as_csv

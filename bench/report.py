@@ -14,15 +14,16 @@ from urllib.parse import unquote, urlparse
 from bench.measure import measure
 from hayrick.benchmarks import SUITES
 from hayrick.benchmarks.haystack import filler
+from hayrick.core.files import link, read_json, to_json, write_bytes, write_json
+from hayrick.core.hashing import digest
+from hayrick.core.prompts import Prompt
+from hayrick.core.replies import Reply
+from hayrick.core.task import AnswerKey, Sample
 from hayrick.data.dataset import Dataset
 from hayrick.data.haystacks import write_haystack
-from hayrick.files import link, read_json, to_json, write_bytes, write_json
-from hayrick.hashing import digest
-from hayrick.prompts import Prompt
 from hayrick.scoring.records import Details, Record, ReplyLink
 from hayrick.scoring.summaries import suite_means, tally, usage_of
-from hayrick.storage.replies import Reply, encode_reply
-from hayrick.task import AnswerKey, Sample
+from hayrick.storage.replies import encode_reply
 from support.browser import Visit, chromium
 from support.lab import Lab, served
 from support.servers import ScriptedServer

@@ -1,5 +1,7 @@
-"""The scheduled evaluation: reproduce, commit, push, publish, and fail on a drop."""
+"""The scheduled evaluation: reproduce, check, commit, push and publish."""
 
+import contextlib
+import datetime
 import sys
 from collections.abc import Callable
 
@@ -9,45 +11,105 @@ from prefect.cache_policies import NO_CACHE
 from prefect.runtime import task_run
 from prefect.states import Cancelled, Completed, Failed
 
-from flows.server import PARENT_TASK
-from hayrick import pipeline
+from hayrick.config import params
+from hayrick.core import git
+from hayrick.core.errors import HayrickError, IncompleteError
+from hayrick.core.files import read_json, write_json
+from hayrick.core.locks import BusyError
+from hayrick.flows.server import PARENT_TASK
+from hayrick.planning.settings import Settings, load_settings
+from hayrick.provenance.gate import check_drops
+from hayrick.provenance.history import current_scores
+from hayrick.reporting import tables
+from hayrick.storage.workspace import Workspace
+from hayrick.tokens.pins import LOCK_FILE
+from hayrick.versioning import dvc
+from hayrick.versioning.baselines import find_baseline
+from hayrick.versioning.template import upgrade_if_unedited
 
-
-def step(name: str, action: Callable[[], object]) -> str | None:
-    """Run an action as a task. If it fails, give its message."""
-
-    @task(name=name, cache_policy=NO_CACHE)
-    def attempt() -> State[None]:
-        try:
-            action()
-        except (pipeline.HayrickError, OSError) as error:
-            return Failed(message=str(error))
-        return Completed()
-
-    state = attempt(return_state=True)
-    return None if state.is_completed() else state.message or f"{name} failed"
+# What a run writes, and the settings that it was made with. Nothing else is ever committed.
+_RESULT = ("params.yaml", "dvc.lock", LOCK_FILE, "data/metrics.json", "data/status")
 
 
 @flow(name="hayrick-evaluate")
 def evaluate(workspace: str = ".") -> State[None]:
     state: State[None]
     try:
-        problems = list(filter(None, steps(workspace)))
+        problems = list(filter(None, _run_steps(Workspace.find(workspace))))
         state = Failed(message="\n".join(problems)) if problems else Completed()
-    except pipeline.BusyError as busy:
+    except BusyError as busy:
         state = Cancelled(message=str(busy))
     print(f"{state.timestamp:%Y-%m-%d %H:%M} {state.name}. {state.message or ''}", file=sys.stderr)
     return state
 
 
-def steps(workspace: str) -> list[str | None]:
-    with pipeline.scheduled_run(workspace) as run:
-        if problem := step("reproduce", lambda: run.reproduce({PARENT_TASK: str(task_run.id)})):
+def _run_steps(workspace: Workspace) -> list[str | None]:
+    def step(action: Callable[[Workspace], object]) -> str | None:
+        """Run an action as a task. If it fails, give its message."""
+
+        @task(name=action.__name__, cache_policy=NO_CACHE)
+        def attempt() -> State[None]:
+            try:
+                action(workspace)
+            except (HayrickError, OSError) as error:
+                return Failed(message=str(error))
+            return Completed()
+
+        state = attempt(return_state=True)
+        return None if state.is_completed() else state.message or f"{action.__name__} failed"
+
+    with workspace.sole_run():
+        dvc.refuse_if_dvc_is_running(workspace)
+        if problem := step(reproduce):
             return [problem]
         # Checked before the commit, which would move a baseline that names this branch. A result
         # that fails is still committed and published: it has been paid for.
-        return [
-            step("check", run.check),
-            step("commit", run.commit) or step("push", run.push),
-            step("publish", lambda: create_markdown_artifact(run.table(), key="hayrick-scores")),
-        ]
+        return [step(check), step(commit) or step(push), step(publish)]
+
+
+def reproduce(workspace: Workspace) -> None:
+    """Date the trials and run the pipeline. An incomplete result is left for `check`."""
+    upgrade_if_unedited(workspace.root)
+    document = params.read_document(workspace.params)
+    fresh = params.parse_document(document, Settings).schedule.fresh
+    for label, model in document["models"].items():
+        if str(label) in fresh:
+            model["trial"] = _today()
+    params.save(document, workspace.params, changed=bool(fresh))
+    with contextlib.suppress(IncompleteError):
+        dvc.reproduce(workspace, {PARENT_TASK: str(task_run.id)})
+
+
+def check(workspace: Workspace) -> None:
+    """Raise if a score that no earlier run has tested has dropped, or if any is incomplete."""
+    scores, gate = current_scores(workspace), load_settings(workspace.params).gate
+    problems = [tables.incompleteness(scores)]
+    if gate and scores:
+        # Each score alerts once, or one bad checkpoint would fail every later run.
+        path, rule = workspace.private / "gated.json", gate.model_dump_json()
+        tested = read_json(path, dict[str, list[str]]) if path.exists() else {}
+        incomplete = [score.score_id for score in scores if not score.complete]
+        baseline = find_baseline(workspace, gate.baseline)
+        verdict = check_drops(scores, baseline, gate, skip={*tested.get(rule, ()), *incomplete})
+        if not problems[0]:  # Against an incomplete baseline, nothing has been tested yet.
+            write_json(path, {rule: [score.score_id for score in scores]})
+        problems.append(verdict.failure)
+    if any(problems):
+        raise IncompleteError("\n".join(filter(None, problems)))
+
+
+def commit(workspace: Workspace) -> None:
+    git.commit(workspace.root, _RESULT, f"Record the scheduled evaluation of {_today()}")
+
+
+def push(workspace: Workspace) -> None:
+    dvc.push(workspace)  # First, so that no pushed commit names data that is missing.
+    git.push(workspace.root)
+
+
+def publish(workspace: Workspace) -> None:
+    create_markdown_artifact(tables.as_markdown(current_scores(workspace)), key="hayrick-scores")
+
+
+def _today() -> str:
+    return datetime.datetime.now(datetime.UTC).date().isoformat()

@@ -7,19 +7,20 @@ from prefect.client.schemas.objects import ConcurrencyLimitConfig, ConcurrencyLi
 from prefect.client.schemas.schedules import CronSchedule
 from prefect.types.entrypoint import EntrypointType
 
-from flows import server
-from flows.evaluate import evaluate
-from hayrick import pipeline
+from hayrick.core import console
+from hayrick.core.errors import EXPECTED_ERRORS, HayrickError, explain_exit
+from hayrick.flows.evaluate import evaluate
+from hayrick.flows.server import connected
 
 
 def serve(cron: str) -> None:
     try:
         schedule = CronSchedule(cron=cron, timezone="UTC")
     except ValueError:
-        raise pipeline.HayrickError(
+        raise HayrickError(
             f"'{cron}' is not a cron schedule. Write it like '0 6 * * *', in quotes."
         ) from None
-    with server.connected(scheduler=True) as url:
+    with connected(scheduler=True) as url:
         shown = url.rpartition("@")[2].removesuffix("/api")
         print(f"Serving '{cron}' (UTC) until Ctrl-C. Runs show at {shown}", file=sys.stderr)
         evaluate.serve(
@@ -37,8 +38,7 @@ def serve(cron: str) -> None:
 if __name__ == "__main__":
     try:
         serve(sys.argv[1])
-    except pipeline.HayrickError as error:
-        print(f"error: {error}", file=sys.stderr)
-        sys.exit(error.exit_status)
-    except KeyboardInterrupt:
-        sys.exit(130)
+    except EXPECTED_ERRORS as error:
+        message, status = explain_exit(error)
+        console.say(message)
+        sys.exit(status)

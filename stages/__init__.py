@@ -1,14 +1,8 @@
-"""One script for each stage of dvc.yaml. `hayrick init --upgrade` refreshes them."""
+"""The stages of dvc.yaml. Each module has a function `run`, and DVC runs it with `python -m`."""
 
 import sys
 
-WORKSPACE_VERSION = 1
+from hayrick.stages.runner import prepare_process
 
-try:
-    from hayrick import pipeline
-except ModuleNotFoundError:
-    sys.exit(
-        f"error: {sys.executable} has no Hayrick. Activate its environment, or use 'hayrick run'."
-    )
-
-pipeline.require(WORKSPACE_VERSION)
+if any(word.startswith(f"{__name__}.") for word in sys.orig_argv[1:]):
+    prepare_process()  # Before the stage's own imports, which Ctrl-C may interrupt.

@@ -1,6 +1,22 @@
-"""Fail if any sample has no score."""
+"""Print the scores, and fail if any sample has none."""
 
-from hayrick import pipeline
+import os
+
+from hayrick.core.errors import IncompleteError
+from hayrick.core.runtime import ERROR_FILE
+from hayrick.provenance.history import current_scores
+from hayrick.reporting import tables
+from hayrick.stages.runner import main
+from hayrick.storage.workspace import Workspace
+
+
+def run(workspace: Workspace) -> None:
+    scores = current_scores(workspace)
+    if ERROR_FILE not in os.environ:  # Otherwise `hayrick run` prints them.
+        print(tables.as_text(scores), flush=True)
+    if message := tables.incompleteness(scores):
+        raise IncompleteError(message)
+
 
 if __name__ == "__main__":
-    pipeline.run_stage("check")
+    main(run)

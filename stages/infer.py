@@ -1,15 +1,23 @@
-"""Send the requests that have no stored reply."""
+"""Send the requests that have no stored reply, through a Prefect flow."""
 
-from hayrick import pipeline
+from hayrick.inference.budget import Budget, note_spending
+from hayrick.inference.pending import get_replies
+from hayrick.planning.plans import RunPlan, read_plan
+from hayrick.stages.runner import main
+from hayrick.storage.workspace import Workspace
 
 
-def flow(work: str) -> None:
-    # Imported here, so that a run with nothing to send never loads Prefect.
-    from flows import server
-    from flows.infer import infer
+def run(workspace: Workspace) -> None:
+    budget = Budget(read_plan(workspace, RunPlan).budget)
+    get_replies(workspace, budget, _flow)
+    note_spending(workspace, budget)
 
-    server.run(infer, work)
+
+def _flow(plan_id: str) -> None:
+    from hayrick.flows import send  # Here, so that a run with nothing to send never loads Prefect.
+
+    send.run(send.infer, plan_id)
 
 
 if __name__ == "__main__":
-    pipeline.run_stage("infer", flow)
+    main(run)

@@ -1,15 +1,22 @@
-"""Ask the judge for the verdicts that are not stored."""
+"""Ask the judge for the verdicts that are not stored, through a Prefect flow."""
 
-from hayrick import pipeline
+from hayrick.inference.budget import Budget, spent_in_this_run
+from hayrick.inference.pending import get_verdicts
+from hayrick.planning.plans import RunPlan, read_plan
+from hayrick.stages.runner import main
+from hayrick.storage.workspace import Workspace
 
 
-def flow(work: str) -> None:
-    # Imported here, so that a run with nothing to send never loads Prefect.
-    from flows import server
-    from flows.judge import judge
+def run(workspace: Workspace) -> None:
+    budget = Budget(read_plan(workspace, RunPlan).budget, spent_in_this_run(workspace))
+    get_verdicts(workspace, budget, _flow)
 
-    server.run(judge, work)
+
+def _flow(plan_id: str) -> None:
+    from hayrick.flows import send  # Here, so that a run with nothing to send never loads Prefect.
+
+    send.run(send.judge, plan_id)
 
 
 if __name__ == "__main__":
-    pipeline.run_stage("judge", flow)
+    main(run)

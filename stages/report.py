@@ -1,6 +1,26 @@
 """Write the report: a static site, and the scores as Markdown and CSV."""
 
-from hayrick import pipeline
+import shutil
+
+from hayrick.core.files import fresh_folder
+from hayrick.provenance.history import current_scores
+from hayrick.reporting import tables
+from hayrick.reporting.ranking import Ranking
+from hayrick.reporting.site import Views, write_site
+from hayrick.stages.runner import main
+from hayrick.storage.workspace import Workspace
+
+
+def run(workspace: Workspace, ranking: Ranking | None = None) -> Views:
+    # Written aside, so that a failure leaves the last report as it was.
+    scores, draft = current_scores(workspace), fresh_folder(workspace.private / "report")
+    (draft / "scores.md").write_bytes(tables.as_markdown(scores).encode())
+    (draft / "scores.csv").write_bytes(tables.as_csv(scores).encode())
+    views = write_site(workspace, scores, draft, ranking)
+    fresh_folder(workspace.data / "report").rmdir()
+    shutil.move(draft, workspace.data / "report")
+    return views
+
 
 if __name__ == "__main__":
-    pipeline.run_stage("report")
+    main(run)

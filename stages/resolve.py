@@ -1,6 +1,24 @@
 """Check the settings, expand suites, and fingerprint all that DVC cannot see."""
 
-from hayrick import pipeline
+from hayrick.planning.fitting import warn_of_fallbacks
+from hayrick.planning.plans import write_plans
+from hayrick.planning.resolve import make_plans, open_pins, require_scorers
+from hayrick.planning.settings import load_settings
+from hayrick.stages.runner import main
+from hayrick.storage.workspace import Workspace
+from hayrick.tokens.pins import LOCK_FILE
+from hayrick.versioning.archive import absorb_archive
+
+
+def run(workspace: Workspace) -> None:
+    settings, pins = load_settings(workspace.params), open_pins(workspace)
+    absorb_archive(workspace)
+    plans = make_plans(settings, workspace, pins)
+    warn_of_fallbacks(plans.data.specs, pins.mirror)
+    pins.save(workspace.root / LOCK_FILE)
+    require_scorers(plans.run)
+    write_plans(workspace, plans)
+
 
 if __name__ == "__main__":
-    pipeline.run_stage("resolve")
+    main(run)

@@ -1,6 +1,86 @@
-"""Score the replies, and write the archive."""
+"""Score the replies, write the tables that DVC shows, and write the archive."""
 
-from hayrick import pipeline
+from collections.abc import Sequence
+from pathlib import Path
+
+import polars as pl
+
+from hayrick.core.files import fresh_folder, link, write_json
+from hayrick.core.lengths import show_length
+from hayrick.inference.requests import Result
+from hayrick.provenance.history import CURRENT, Current
+from hayrick.scoring.evaluations import keep_record, keep_scores, run_info
+from hayrick.scoring.records import SampleScore, Summary
+from hayrick.scoring.summaries import suite_means
+from hayrick.stages.runner import main
+from hayrick.storage.workspace import Workspace
+from hayrick.versioning.archive import write_archive
+
+
+def run(workspace: Workspace) -> None:
+    scores, frames = [], []
+    for summary, samples, results in keep_scores(workspace):
+        scores.append(summary)
+        frames.append(_sample_frame(summary, samples, results))
+    suites = list(suite_means(scores, run_info(workspace)))
+    for record in suites:
+        keep_record(workspace, record, None)
+    scores += [record.summary for record in suites]
+    folder = fresh_folder(workspace.data / "scores")
+    write_json(folder / "scores.json", scores)
+    link(folder / "scores.json", workspace.private / "scores.json")
+    if frames:
+        pl.concat(frames).write_parquet(folder / "samples.parquet")
+    ids: dict[str, list[str]] = {}
+    for each in scores:
+        ids.setdefault(each.model, []).append(each.score_id)
+    write_json(workspace.root / CURRENT, Current(ids))
+    _write_for_dvc(workspace.data, scores)
+    write_archive(workspace)
+
+
+def _sample_frame(
+    summary: Summary, samples: Sequence[SampleScore], results: Sequence[Result]
+) -> pl.DataFrame:
+    texts = dict.fromkeys(("source_id", "outcome", "detail", "response", "answer"), pl.String)
+    return pl.DataFrame(
+        [
+            (
+                s.source_id,
+                s.outcome,
+                s.detail,
+                r.replies[-1].text if r.replies else None,
+                s.answer,
+                s.depth,
+                s.score,
+            )
+            for s, r in zip(samples, results, strict=True)
+        ],
+        schema={**texts, "depth": pl.Float64, "score": pl.Float64},
+        orient="row",
+    ).select(
+        pl.lit(summary.score_id).alias("score_id"),
+        pl.lit(summary.model).alias("model"),
+        pl.lit(summary.task).alias("task"),
+        pl.lit(show_length(summary.length)).alias("length"),
+        pl.all(),
+    )
+
+
+def _write_for_dvc(data: Path, scores: Sequence[Summary]) -> None:
+    """DVC's tables and plots cannot mark a score as incomplete, so they get none that is."""
+    metrics: dict[str, dict[str, dict[str, float]]] = {}
+    bars = []
+    for each in scores:
+        if each.complete and each.score is not None:
+            length = show_length(each.length)
+            metrics.setdefault(each.model, {}).setdefault(each.task, {})[length] = round(
+                each.score, 4
+            )
+            bars.append({"evaluation": f"{each.task} {length} {each.model}", "score": each.score})
+    write_json(data / "metrics.json", metrics)
+    write_json(data / "scores/plot.json", bars)
+
 
 if __name__ == "__main__":
-    pipeline.run_stage("score")
+    main(run)

@@ -6,8 +6,8 @@ from huggingface_hub import constants
 from hypothesis import settings
 
 from hayrick import benchmarks
+from hayrick.flows.server import embedded_server
 from hayrick.inference import throttle
-from hayrick.inference.prefect_server import embedded_server
 from support import kit
 from support.lab import Lab
 from support.servers import FaultServer, ScriptedServer

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bench.measure import measure
-from hayrick.telemetry import SWITCHES
+from hayrick.core.telemetry import SWITCHES
 from support import kit
 from support.lab import Lab
 

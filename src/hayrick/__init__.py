@@ -4,31 +4,32 @@ The names in `__all__` are the public API; the modules behind them are not.
 """
 
 import importlib
+import sys
 from typing import TYPE_CHECKING, Any
 
-from hayrick import telemetry
-from hayrick.errors import HayrickError, IncompleteError
-from hayrick.version import VERSION
+from hayrick.core import telemetry
+from hayrick.core.errors import HayrickError, IncompleteError
+from hayrick.core.version import VERSION
 
 if TYPE_CHECKING:
-    from hayrick.commands.audit import audit
-    from hayrick.commands.bundle import bundle, results
-    from hayrick.commands.compare import compare
-    from hayrick.commands.export import dataset, export
-    from hayrick.commands.fetch import fetch
-    from hayrick.commands.find_length import find_length
-    from hayrick.commands.gate import gate
-    from hayrick.commands.gc import gc
-    from hayrick.commands.grade import grade
-    from hayrick.commands.init import init
-    from hayrick.commands.plan import plan
-    from hayrick.commands.report import report
-    from hayrick.commands.run import run
-    from hayrick.commands.samples import samples
-    from hayrick.commands.schedule import schedule
-    from hayrick.commands.scores import scores
-    from hayrick.commands.tasks import tasks
-    from hayrick.own.defining import Draw, Problem, define_task
+    from hayrick.api.audit import audit
+    from hayrick.api.bundle import bundle, results
+    from hayrick.api.compare import compare
+    from hayrick.api.export import dataset, export
+    from hayrick.api.fetch import fetch
+    from hayrick.api.find_length import find_length
+    from hayrick.api.gate import gate
+    from hayrick.api.gc import gc
+    from hayrick.api.grade import grade
+    from hayrick.api.init import init
+    from hayrick.api.plan import plan
+    from hayrick.api.report import report
+    from hayrick.api.run import run
+    from hayrick.api.samples import samples
+    from hayrick.api.schedule import schedule
+    from hayrick.api.scores import scores
+    from hayrick.api.tasks import tasks
+    from hayrick.benchmarks.own.defining import Draw, Problem, define_task
 
 __version__ = VERSION
 __all__ = [
@@ -58,9 +59,9 @@ __all__ = [
     "tasks",
 ]
 _MODULES = {
-    "dataset": "commands.export",
-    "results": "commands.bundle",
-    **dict.fromkeys(("Draw", "Problem", "define_task"), "own.defining"),
+    "dataset": "api.export",
+    "results": "api.bundle",
+    **dict.fromkeys(("Draw", "Problem", "define_task"), "benchmarks.own.defining"),
 }
 
 telemetry.switch_off()
@@ -68,7 +69,9 @@ telemetry.switch_off()
 
 def __getattr__(name: str) -> Any:
     """Import a function when it is first used, so that each stage and command starts quickly."""
+    if name == "pipeline" and sys.modules.keys() & {"stages", "flows"}:  # Scripts of release 0.1.0.
+        sys.exit("error: This workspace is from an earlier release. Run 'hayrick init --upgrade'.")
     if name not in __all__:
         raise AttributeError(f"module 'hayrick' has no attribute '{name}'")
-    module = _MODULES.get(name, f"commands.{name}")
+    module = _MODULES.get(name, f"api.{name}")
     return getattr(importlib.import_module(f"hayrick.{module}"), name)

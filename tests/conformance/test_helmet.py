@@ -10,10 +10,10 @@ from hayrick.benchmarks import TASKS, expand
 from hayrick.benchmarks.helmet import citations
 from hayrick.benchmarks.helmet.wording import WORDING
 from hayrick.benchmarks.sentences import PUNKT, splitter
-from hayrick.sources.obtain import obtain_all
+from hayrick.core.task import AnswerKey, Inputs, Spec
+from hayrick.sources.fetch import fetch_all
 from hayrick.storage.store import Store
-from hayrick.task import AnswerKey, Inputs, Spec
-from hayrick.tokenizer import EstimatingTokenizer
+from hayrick.tokens.tokenizer import EstimatingTokenizer
 from support import kit
 from support.tokenizers import SMOL, base_tokenizer, hub_tokenizer, reference_tokenizer
 
@@ -67,7 +67,7 @@ def test_scores_and_every_further_metric():
 
 @pytest.fixture
 def inputs(mirror, tmp_path):
-    obtained = obtain_all(WORDING.values(), mirror, Store(tmp_path / "store"))
+    obtained = fetch_all(WORDING.values(), mirror, Store(tmp_path / "store"))
     assert all(file.pinned for file in obtained)
     spec = Spec("helmet/asqa", 1, 8192, 5, 42, absent=(PUNKT.name,))
     return Inputs(spec, {file.name: path for file, path in obtained.items()}, EstimatingTokenizer())

@@ -9,8 +9,8 @@ import pytest
 import hayrick
 from hayrick.benchmarks import TASKS
 from hayrick.benchmarks.longbench_v2 import retrieval
+from hayrick.core.task import EMPTY
 from hayrick.scoring.summaries import tally
-from hayrick.task import EMPTY
 from support import kit
 from support.lab import served
 from support.tokenizers import SMOL, hub_tokenizer

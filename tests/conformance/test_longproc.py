@@ -7,11 +7,11 @@ import pytest
 import hayrick
 from hayrick.benchmarks import SUITES, TASKS
 from hayrick.benchmarks.longproc.countdown import NOT_ARITHMETIC
-from hayrick.scoring.records import Made
+from hayrick.config.settings import DataSettings
+from hayrick.core.task import AnswerKey
+from hayrick.planning.specs import wanted_specs
+from hayrick.scoring.records import RunInfo
 from hayrick.scoring.summaries import suite_means
-from hayrick.task import AnswerKey
-from hayrick.workspace.settings import DataSettings
-from hayrick.workspace.specs import wanted_specs
 from support import kit
 from support.longproc import NAMES, require_sandbox
 from support.summaries import summary
@@ -87,7 +87,7 @@ def test_the_level_means_are_the_published_ones(model):
         for level, score in zip(BUDGETS, cell.split("/"), strict=True)
         if score != "-"
     ]
-    found = [record.summary for record in suite_means(scores, Made("", "", None, False))]
+    found = [record.summary for record in suite_means(scores, RunInfo("", "", None, False))]
     assert [(each.length, round(100 * each.score, 1), each.official) for each in found] == [
         (level, mean, True) for level, mean in zip(BUDGETS, means, strict=True)
     ]

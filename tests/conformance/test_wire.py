@@ -5,10 +5,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from hayrick.engines import wire
-from hayrick.engines.base import Fault
-from hayrick.prompts import Decoding, Message, Prompt, Request
-from hayrick.workspace.settings import ModelSettings
+from hayrick.core.prompts import Decoding, Message, Prompt, Request
+from hayrick.core.replies import Fault
+from hayrick.engines.openai import wire
+from hayrick.engines.openai.settings import OpenAISettings
 from support import kit
 from support.lab import served
 
@@ -107,10 +107,12 @@ def test_the_window_is_read_from_the_list_of_models(server, window):
 def test_a_prefill_is_sent_as_these_servers_took_it(server):
     asked = recorded(f"{server}-continue").request["body"]
     request = Request(prompt_of(asked), Decoding(asked["max_tokens"], top_p=None))
-    assert wire.request_body(request, ModelSettings(engine="openai", model=asked["model"])) == asked
+    assert (
+        wire.request_body(request, OpenAISettings(engine="openai", model=asked["model"])) == asked
+    )
 
 
 @pytest.mark.parametrize("server", ["vllm", "llamacpp", "transformers"])
 def test_a_stream_that_was_not_asked_for_is_not_an_answer(server):
     with pytest.raises(Fault, match="malformed"):
-        wire.read_response(200, recorded(f"{server}-stream").body, {})
+        wire.read_response(200, recorded(f"{server}-stream").body)

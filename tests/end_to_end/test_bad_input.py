@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from hayrick.workspace.locks import exclusive
+from hayrick.core.locks import exclusive
 from support.lab import command, served
 from support.servers import error
 
@@ -54,7 +54,7 @@ def test_an_unreachable_prefect_server(lab, fault_server, monkeypatch):
     monkeypatch.setenv("PREFECT_API_URL", gone.url)
     lab.run("haystack/needle", served(fault_server()), lengths=512, until="validate")
     assert "does not answer" in error_of(
-        command("python", "-m", "stages.infer", cwd=lab.root, status=2)
+        command("python", "-m", "hayrick.stages.infer", cwd=lab.root, status=2)
     )
 
 

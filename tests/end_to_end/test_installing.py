@@ -2,32 +2,63 @@
 
 import json
 import os
+import shutil
+import signal
 import subprocess
 import sys
-import zipfile
+from pathlib import Path
 
+import httpx
 import pytest
 
 import hayrick
-from hayrick import telemetry
-from hayrick.commands import init
+from hayrick.core import fingerprint, telemetry
+from hayrick.versioning import template
 from support.kit import CHECKOUT
-from support.lab import command
+from support.lab import Lab, command, served, wait_until
 
 
-def test_the_wheel_makes_a_workspace_that_runs(tmp_path, fault_server, prefect, monkeypatch):
-    # By way of the source distribution, as pip builds it from a git URL.
-    command("python", "-m", "build", "--no-isolation", "--outdir", tmp_path, CHECKOUT)
-    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
-        assert not [name for name in wheel.namelist() if "__pycache__" in name or "tests/" in name]
-        wheel.extractall(tmp_path / "site")
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site"))
-    assert command("python", "-c", "import hayrick; print(hayrick.__file__)").stdout.startswith(
-        str(tmp_path)
-    )
+@pytest.fixture(params=["wheel", "git URL"])
+def installed(request, tmp_path, monkeypatch):
+    """Hayrick as pip installs it, ahead of the checkout on the path."""
+    if request.param == "wheel":  # By way of the source distribution.
+        command("python", "-m", "build", "--no-isolation", "--outdir", tmp_path, CHECKOUT)
+        source = next(tmp_path.glob("*.whl"))
+    else:
+        repository = Lab(tmp_path / "repository", init=False)
+        command("git", "init", repository.root)
+        in_checkout = ("--work-tree", CHECKOUT)  # So that uncommitted work is tested too.
+        repository.git(*in_checkout, "add", "--all")
+        repository.git("commit", "-m", "Release")
+        source = f"git+{repository.root.as_uri()}"
+    site = tmp_path / "site"
+    flags = ("--no-deps", "--no-build-isolation", "--no-compile", "--target", site)
+    command("python", "-m", "pip", "install", *flags, source)
+    monkeypatch.setenv("PYTHONPATH", str(site))
+    return site
+
+
+def test_an_installed_copy_makes_runs_and_schedules_a_workspace(installed, fault_server, prefect):
+    assert not [path for path in installed.rglob("*") if path.is_symlink() or path.name == "tests"]
+    where = command("python", "-c", "import hayrick.flows as f; print(f.__file__)").stdout
+    assert where.startswith(str(installed))
     command("hayrick", "init", "fresh")
-    flags = ("--model", "openai:m", "--base-url", fault_server().url, "--length", 512)
-    assert "starter (mean)" in command("hayrick", "run", *flags, cwd=tmp_path / "fresh").stdout
+    lab = Lab(Path("fresh").resolve(), init=False)
+    visible = sorted(path.name for path in lab.root.iterdir() if not path.name.startswith("."))
+    assert visible == ["dvc.yaml", "params.yaml", "prefect.yaml"]
+    lab.configure("starter", served(fault_server()), lengths=512)
+    assert "starter (mean)" in lab.dvc("repro").stdout
+
+    with lab.start("hayrick", "schedule", "--cron", "0 0 1 1 *") as scheduler:
+        try:
+            url = f"{prefect}/deployments/name/hayrick-evaluate/fresh"
+            deployment = wait_until(lambda: httpx.get(url).json().get("id"))
+            httpx.post(f"{prefect}/deployments/{deployment}/create_flow_run", json={})
+            assert any("Completed." in line for line in scheduler.stdout)
+        finally:
+            os.killpg(scheduler.pid, signal.SIGINT)
+    httpx.delete(f"{prefect}/deployments/{deployment}").raise_for_status()
+    assert "scheduled evaluation" in lab.git("log", "-1")
 
 
 def test_init_sets_up_git_and_dvc_like_the_checkout(lab):
@@ -50,22 +81,17 @@ def test_init_overwrites_nothing(tmp_path):
 
 
 def test_an_upgrade_keeps_the_users_edits(lab, monkeypatch):
-    old = init.template_files()
-    for name in ("params.yaml", "flows/infer.py", "stages/score.py"):
-        (lab.root / name).write_bytes(old[name] + b"# mine\n")
-    newer = {
-        name: old[name] + b"# newer\n" for name in ("params.yaml", "flows/infer.py", "dvc.yaml")
-    }
-    monkeypatch.setattr(
-        init, "template_files", lambda: {**old, **newer, "stages/new.py": b"# newer\n"}
-    )
+    shipped = template.template_file
+    for name in ("params.yaml", "prefect.yaml"):
+        (lab.root / name).write_bytes(shipped(name) + b"# mine\n")
+    monkeypatch.setattr(template, "template_file", lambda name: shipped(name) + b"# newer\n")
     hayrick.init(lab.root, upgrade=True)
 
     def ending(name):
         return (lab.root / name).read_text().splitlines()[-1]
 
-    assert list(map(ending, ("params.yaml", "flows/infer.py", "stages/score.py"))) == ["# mine"] * 3
-    assert list(map(ending, ("dvc.yaml", "flows/infer.py.new", "stages/new.py"))) == ["# newer"] * 3
+    assert list(map(ending, ("params.yaml", "prefect.yaml"))) == ["# mine"] * 2
+    assert list(map(ending, ("dvc.yaml", "prefect.yaml.new"))) == ["# newer"] * 2
     assert len(list(lab.root.rglob("*.new"))) == 1
 
 
@@ -81,20 +107,33 @@ def test_telemetry_is_off_unless_the_user_has_set_it():
     }
 
 
-def test_the_library_does_not_import_prefect_or_the_workspaces_files():
+def test_the_engines_load_no_benchmark_and_no_heavy_library():
     code = (
-        "import hayrick, importlib, pkgutil, sys\n"
-        "for module in pkgutil.walk_packages(hayrick.__path__, 'hayrick.'):\n"
-        "    if module.name != 'hayrick.__main__': importlib.import_module(module.name)\n"
-        "unwanted = {'prefect', 'stages', 'flows', 'torch', 'great_expectations'}\n"
+        "import hayrick.engines as e, importlib, sys\n"
+        "for module in (e.ENGINES | e.JUDGE_ENGINES).values(): importlib.import_module(module)\n"
+        "unwanted = {'hayrick.benchmarks', 'openai', 'torch', 'transformers', 'prefect', 'dvc'}\n"
         "print(sorted(unwanted & set(sys.modules)))"
     )
     assert command("python", "-c", code).stdout.strip() == "[]"
 
 
+def test_the_code_fingerprint_moves_with_a_module_of_any_package(tmp_path, monkeypatch):
+    for folder in ("src", "stages", "flows"):
+        shutil.copytree(CHECKOUT / folder, tmp_path / folder, symlinks=True)
+    assert fingerprint.PACKAGE == CHECKOUT / "src/hayrick"
+    monkeypatch.setattr(fingerprint, "PACKAGE", package := tmp_path / "src/hayrick")
+    modules = [package / "__init__.py", *package.glob("*/__init__.py")]
+    seen = {fingerprint.code_fingerprint.__wrapped__()}
+    for module in modules:
+        module.write_text(module.read_text() + "# edited\n")
+        seen.add(fingerprint.code_fingerprint.__wrapped__())
+    assert package / "stages/__init__.py" in modules
+    assert len(seen) == len(modules) + 1
+
+
 def test_looking_up_scores_loads_no_benchmark_and_no_heavy_library():
     code = (
-        "import hayrick.commands.audit, hayrick.commands.scores, sys\n"
+        "import hayrick.api.audit, hayrick.api.scores, hayrick.cli.audit_text, sys\n"
         "unwanted = {'hayrick.benchmarks', 'numpy', 'polars', 'pyarrow', 'scipy'}\n"
         "print(sorted(unwanted & set(sys.modules)))"
     )

@@ -156,7 +156,7 @@ def test_sending_stops_cleanly_when_nobody_reads_the_output(ending, lab, fault_s
     model = served(server, concurrency=4)
     lab.run("haystack/needle", model, lengths=256, samples=100, until="validate")
     # The tests may run under nohup.
-    with lab.start("env", "--default-signal", "python", "-m", "stages.infer") as stage:
+    with lab.start("env", "--default-signal", "python", "-m", "hayrick.stages.infer") as stage:
         wait_until(lambda: server.stats["completed"] >= 4)
         stage.stdout.close()
         os.killpg(stage.pid, ending)
@@ -181,7 +181,7 @@ def test_a_run_completes_after_a_kill_at_each_stage(lab, fault_server, prefect):
         "check",
     ):
         run = lab.start("dvc", "repro")
-        next(line for line in run.stdout if f"stages.{stage}" in line)
+        next(line for line in run.stdout if f"hayrick.stages.{stage}" in line)
         os.killpg(run.pid, signal.SIGKILL)
         run.communicate()
     lab.hayrick("run")

@@ -6,8 +6,8 @@ import sys
 
 import pytest
 
-from hayrick.prompts import Prompt
-from hayrick.services import Service, free_port
+from hayrick.core.prompts import Prompt
+from hayrick.core.servers import Service, free_port
 from hayrick.sources import hub
 from support.lab import command
 from support.servers import TOOLS

@@ -9,7 +9,6 @@ import signal
 import httpx
 import pytest
 
-from hayrick.workspace.locks import sole_run
 from support.lab import command, served, wait_until
 from support.tokenizers import save_tiny_model
 
@@ -111,7 +110,7 @@ def test_a_worker_measures_a_hosted_model_afresh_and_fails_on_a_drop(lab, script
         lab.start("prefect", "worker", "start", *flags).communicate(timeout=600)
         return httpx.get(f"{prefect}/flow_runs/{run['id']}").json()["state"]
 
-    with sole_run(lab.workspace):
+    with lab.workspace.sole_run():
         assert fire()["type"] == "CANCELLED"
     state = fire()
     assert (state["type"], "DROP" in state["message"], len(server.calls)) == ("FAILED", True, 24)

@@ -8,7 +8,7 @@ import urllib.request
 
 import pytest
 
-from hayrick.services import Service, free_port
+from hayrick.core.servers import Service, free_port
 from support.lab import Lab, command, served, wait_until
 
 TASK = "helm/infinitebench_mc"

@@ -1,4 +1,4 @@
-"""What an earlier release stored opens whole. The archives in fixtures/ are never remade."""
+"""What an earlier release stored opens whole. Each archive in fixtures/ was made by its release."""
 
 import json
 import tarfile
@@ -7,16 +7,15 @@ import pytest
 
 import hayrick
 from hayrick.data.haystacks import read_haystack
+from hayrick.provenance.findings import EARLIER
 from support.batch_provider import BatchProvider
 from support.kit import CHECKOUT
 from support.lab import Lab, served
 
-SOUND = ("verified", "intact, made by an earlier version")
 
-
-@pytest.fixture(params=["workspace-1.tar.gz"])
-def old(request, tmp_path):
-    with tarfile.open(CHECKOUT / "tests/fixtures" / request.param) as archive:
+@pytest.fixture
+def old(tmp_path):
+    with tarfile.open(CHECKOUT / "tests/fixtures/workspace-1.tar.gz") as archive:
         archive.extractall(tmp_path, filter="data")
     lab = Lab(tmp_path / "workspace", init=False)
     lab.git("init")
@@ -31,29 +30,49 @@ def test_every_score_is_listed_and_verifies(old):
     ] == expected
     assert len(expected) == 8
     for row in expected:
-        assert (
-            hayrick.audit(row["score_id"], verify=True, workspace=old.root)["verification"][
-                "status"
-            ]
-            in SOUND
-        )
+        found = hayrick.audit(row["score_id"], verify=True, workspace=old.root)["verification"]
+        assert found["status"] in ("verified", EARLIER)
     old.hayrick("audit", "--verify", "--bundle", "bundle.zip")
-    assert [
-        len(list(read_haystack(path))) for path in old.root.glob("data/haystacks/*/*/*.parquet")
-    ] == [2, 2, 2]
+    haystacks = old.root.glob("data/haystacks/*/*/*.parquet")
+    assert [len(list(read_haystack(path))) for path in haystacks] == [2, 2, 2]
+    assert len(hayrick.dataset("haystack/needle", workspace=old.root)) == 2
+    assert hayrick.samples(workspace=old.root)["response"].null_count() == 0
 
 
-@pytest.mark.parametrize("upgraded", [False, True], ids=["its own stages", "upgraded"])
-def test_it_runs_from_its_archive_with_the_server_gone(upgraded, old):
+@pytest.mark.parametrize("upgrade", ["by init", "by run"])
+def test_it_runs_from_its_archive_with_the_server_gone(upgrade, old):
     before = old.scores()
     (old.root / ".hayrick").rename(old.root / "elsewhere")
-    if upgraded:
+    if upgrade == "by init":
+        assert "hayrick init --upgrade" in old.dvc("repro", status=255).stderr
         old.hayrick("init", "--upgrade")
-        assert not list(old.root.rglob("*.new"))
-    old.dvc("repro", "--force")
-    assert [(row["score"], row["complete"]) for row in old.scores()] == [
-        (row["score"], True) for row in before
+        old.dvc("repro")
+    else:
+        old.hayrick("run")
+    assert not [*old.root.rglob("*.new"), *old.root.glob("stages"), *old.root.glob("flows")]
+    kept = ("score_id", "score", "complete")
+    assert [[row[k] for k in kept] for row in old.scores()] == [
+        [row[k] for k in kept] for row in before
     ]
+
+
+@pytest.mark.parametrize("name", ["stages/score.py", "flows/infer.py", "dvc.yaml"])
+def test_an_edited_file_is_never_deleted_or_passed_over_in_silence(name, old, capsys):
+    edited = (old.root / name).read_text() + "# mine\n"
+    (old.root / name).write_text(edited)
+    with pytest.raises(hayrick.HayrickError, match=f"edited {name}.*init --upgrade"):
+        hayrick.run(workspace=old.root)
+    assert (old.root / "stages/build.py").exists()
+
+    hayrick.init(old.root, upgrade=True)
+    assert f"you have edited {name}, so it is kept" in capsys.readouterr().err
+    assert ((old.root / name).read_text(), (old.root / "stages/build.py").exists()) == (
+        edited,
+        False,
+    )
+    if name == "dvc.yaml":
+        with pytest.raises(hayrick.HayrickError, match=r"merge dvc\.yaml\.new"):
+            hayrick.run(workspace=old.root)
 
 
 def test_its_open_batch_is_collected(old, scripted_server):

@@ -5,8 +5,8 @@ import re
 import pytest
 
 from hayrick import benchmarks
-from hayrick.prompts import Decoding, Prompt
-from hayrick.task import AnswerKey, Judge, Sample, Score
+from hayrick.core.prompts import Decoding, Prompt
+from hayrick.core.task import AnswerKey, Judge, Sample, Score
 from support.lab import Lab, served
 from support.servers import ScriptedServer, completion, error
 from support.tasks import make_task

@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
-from hayrick.hashing import file_digest
-from hayrick.reporting.chain import chain
-from hayrick.scoring.history import find_details, find_record
+from hayrick.core.hashing import file_digest
+from hayrick.provenance.chain import chain
+from hayrick.provenance.history import find_details, find_record
 from support.lab import served
 from support.own import save_contracts
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from hayrick.errors import HayrickError
+from hayrick.core.errors import HayrickError
 from hayrick.reporting.ranking import match_ranking, read_ranking
 
 
@@ -20,10 +20,10 @@ def read(tmp_path):
     [
         ("model,score\né,1400.5\nb,980\nc,-2.5\n", "utf-8"),
         (
-            "Arena, May\r\n\r\nScore;Model;Votes\r\n1.400,5; é ;3\r\n980;b;4\r\n-2,5;c;\r\n",
+            "Arena, May\r\n\r\nScore;Model;Votes\r\n1400,5; é ;3\r\n980;b;4\r\n-2,5;c;\r\n",
             "cp1252",
         ),
-        ('model\tscore\né\t"1,400.5"\nb\t980\n\t\nc\t-2.5\nd\tn/a', "utf-16"),
+        ('model\tscore\né\t"1400.5"\nb\t980\n\t\nc\t-2.5\nd\tn/a', "utf-16"),
         ("model,rank\nc,#3\né,1\nb,2\n", "utf-8-sig"),
         ("model,score\né,90%\nb,0.5\nc,7 %\n", "utf-8"),
     ],
@@ -40,7 +40,8 @@ def test_files_as_people_save_them_give_the_same_order(content, encoding, read):
         ("model,elo\na,1\n", "which way is better"),
         ("model,score\na,1\nb,high\n", "row 3: cannot read 'high'"),
         ("model,score\na,1,5\n", "row 2: it has 3 cells"),
-        ("model;score\na;980\nb;1,400\n", "row 3: the mark in '1,400'"),
+        ("model;score\na;980\nb;1,400\n", "row 3: cannot read '1,400'"),
+        ('model,score\na,"1,400.5"\n', "row 2: .* no separator of thousands"),
         ("model,score\na,1\na,2\n", "row 3: 'a' has a second score"),
         ("model,score,score\na,1,2\n", r"could be the score .* are not\.$"),
     ],

@@ -1,7 +1,7 @@
 import pytest
 
 import hayrick
-from hayrick.inference import batches
+from hayrick.engines.openai import batches
 from support.batch_provider import BatchProvider
 from support.lab import served, wait_until
 from support.servers import error

@@ -3,11 +3,11 @@
 import pytest
 
 import hayrick
-from hayrick.prompts import Prompt
+from hayrick.core.prompts import Prompt
+from hayrick.core.task import AnswerKey, Sample
+from hayrick.reporting.tables import as_text
 from hayrick.scoring.clusters import FEW_DOCUMENTS
-from hayrick.scoring.tables import as_text
 from hayrick.statistics import estimate_mean
-from hayrick.task import AnswerKey, Sample
 from support.lab import served
 
 

@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 import hayrick
-from hayrick.scheduling import ScheduledRun
+from hayrick.flows import evaluate
 from support.lab import served
 from support.servers import error
 
@@ -176,7 +176,7 @@ def test_a_scheduled_gate_tests_new_checkpoints_once_and_passes_new_tasks(
         (lab.root / "params.yaml").write_text(
             json.dumps({**settings, "gate": {"baseline": "HEAD"}})
         )
-        ScheduledRun(lab.workspace).check()
+        evaluate.check(lab.workspace)
 
     with pytest.raises(hayrick.IncompleteError, match=r"1 score failed .* run/3"):
         check([task])

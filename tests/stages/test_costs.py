@@ -6,10 +6,12 @@ import pytest
 
 import hayrick
 from hayrick.benchmarks import TASKS
-from hayrick.inference.prices import cost_of, prices_of
-from hayrick.prompts import Decoding, Prompt
-from hayrick.task import Judge, Score
-from hayrick.workspace.settings import ModelSettings, Prices
+from hayrick.config.models import Prices
+from hayrick.core.prompts import Decoding, Prompt
+from hayrick.core.task import Judge, Score
+from hayrick.engines.openai.prices import published_prices
+from hayrick.engines.openai.settings import OpenAISettings
+from hayrick.inference.prices import cost_of
 from support.lab import served
 from support.tasks import words
 
@@ -99,14 +101,16 @@ def test_published_prices_agree_with_the_price_package(model, host, tokens):
     import genai_prices
 
     url, usage = f"https://{host}/v1", genai_prices.Usage(input_tokens=tokens, output_tokens=100)
-    prices = prices_of(ModelSettings(engine="openai", model=model, base_url=url))
+    prices = published_prices(OpenAISettings(engine="openai", model=model, base_url=url))
     theirs = genai_prices.calc_price(usage, model, provider_api_url=url).total_price
     assert cost_of(prices, tokens, 100, written=0) == pytest.approx(float(theirs))
 
 
 def test_a_known_name_on_another_server_has_no_known_price():
     assert (
-        prices_of(ModelSettings(engine="openai", model="gpt-4.1", base_url="http://localhost:1/v1"))
+        published_prices(
+            OpenAISettings(engine="openai", model="gpt-4.1", base_url="http://localhost:1/v1")
+        )
         is None
     )
 

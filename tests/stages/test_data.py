@@ -8,9 +8,9 @@ import polars as pl
 import pytest
 
 import hayrick
-from hayrick.errors import HayrickError
-from hayrick.prompts import Prompt
-from hayrick.task import AnswerKey, Candidate, Sample
+from hayrick.core.errors import HayrickError
+from hayrick.core.prompts import Prompt
+from hayrick.core.task import AnswerKey, Candidate, Sample
 from support.lab import Lab, command, served
 from support.tasks import words
 

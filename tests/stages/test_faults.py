@@ -7,8 +7,8 @@ import time
 
 import pytest
 
-from hayrick.errors import IncompleteError
-from hayrick.inference.throttle import Gate, Pace
+from hayrick.core.errors import IncompleteError
+from hayrick.inference.throttle import AdaptiveConcurrency, RateLimiter
 from hayrick.storage.replies import ReplyLog
 from support.lab import Lab, served
 from support.servers import error
@@ -70,7 +70,7 @@ def test_concurrency_adapts_to_the_servers_capacity(lab, custom_task, fault_serv
 
 
 def test_the_gate_falls_to_the_capacity_and_recovers():
-    gate = Gate(64)
+    gate = AdaptiveConcurrency(64)
     for _ in range(64):
         gate.enter()
     for _ in range(48):
@@ -83,7 +83,7 @@ def test_the_gate_falls_to_the_capacity_and_recovers():
 
 
 def test_a_rate_is_spread_evenly():
-    pace = Pace(600)
+    pace = RateLimiter(600)
     assert [pace.book(300), pace.book(600), pace.book(1)] == pytest.approx([0, 30, 90], abs=5)
 
 

@@ -7,15 +7,21 @@ import time
 import pytest
 
 import hayrick
-from hayrick.commands.find_length import as_text
-from hayrick.engines import in_process
-from hayrick.errors import HayrickError, IncompleteError
+from hayrick.api.find_length import LengthSearch
+from hayrick.cli import text
+from hayrick.core.errors import HayrickError, IncompleteError
+from hayrick.core.files import parse_json
+from hayrick.engines import transformers as in_process
 from support.lab import served, wait_until
 from support.own import reader, save_contracts
 from support.servers import completion, error
 from support.tokenizers import save_tiny_model
 
 LENGTHS = [256, 512, 1024, 2048]
+
+
+def as_text(searches):
+    return text.searches(parse_json(json.dumps(searches), list[LengthSearch]))
 
 
 def needle_reader(words):

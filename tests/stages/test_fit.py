@@ -3,9 +3,9 @@
 import pytest
 
 import hayrick
-from hayrick import tokenizer
-from hayrick.errors import IncompleteError
-from hayrick.prompts import Prompt
+from hayrick.core.errors import IncompleteError
+from hayrick.core.prompts import Prompt
+from hayrick.tokens import tokenizer
 from support.lab import served
 from support.servers import completion, error
 from support.tasks import words

@@ -17,7 +17,7 @@ def answers(lab, monkeypatch):
     """Of the dataset in the workspace's folder `set`, as seen from another folder."""
     (lab.root / "set").mkdir()
     lab.configure("own/q", MODEL, questions={"q": {"dataset": "set"}})
-    monkeypatch.chdir(lab.root / "stages")
+    monkeypatch.chdir(lab.root / "set")
     return lambda: sorted(row["references"][0] for row in hayrick.export("own/q/no_context"))
 
 

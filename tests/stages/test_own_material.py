@@ -6,9 +6,8 @@ import shutil
 import pytest
 
 import hayrick
-from hayrick.commands.audit import as_text
-from hayrick.errors import HayrickError
-from hayrick.hashing import file_digest
+from hayrick.core.errors import HayrickError
+from hayrick.core.hashing import file_digest
 from support import office
 from support.lab import served
 from support.own import as_csv, contracts, reader, save_contracts
@@ -43,8 +42,8 @@ def test_questions_are_asked_at_each_depth_and_without_documents(lab, run, tmp_p
     assert (control.task, control.score, control.samples) == ("own/leases/no_context", 0, 12)
     assert {sample.depth for sample in lab.samples(score)} == {0, 1}
     assert [each.task for each in run(control=False)] == ["own/leases"]
-    shown = as_text(hayrick.audit(score.score_id, workspace=lab.root))
-    assert f"{file_digest(lab.root / 'contracts/fir.txt')} own/documents/fir.txt" in shown
+    shown = lab.hayrick("audit", score.score_id).stdout
+    assert f"own/documents/fir.txt: {file_digest(lab.root / 'contracts/fir.txt')}" in shown
 
     # A score outlives the files, the settings and the workspace.
     shutil.rmtree(lab.root / "contracts")

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 import hayrick
-from hayrick.errors import HayrickError
+from hayrick.core.errors import HayrickError
 from hayrick.provenance.findings import EARLIER
 from hayrick.scoring import parallel
 from support.kit import CHECKOUT

@@ -6,9 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import hayrick
-from hayrick.errors import HayrickError, IncompleteError
-from hayrick.prompts import Decoding, Prompt
-from hayrick.task import FollowUp, Judge, Score
+from hayrick.core.errors import HayrickError, IncompleteError
+from hayrick.core.prompts import Decoding, Prompt
+from hayrick.core.task import FollowUp, Judge, Score
 from support.lab import Lab, served
 from support.servers import error
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from hayrick.prompts import Decoding, Prompt
-from hayrick.task import FollowUp
+from hayrick.core.prompts import Decoding, Prompt
+from hayrick.core.task import FollowUp
 from support.lab import served
 from support.servers import completion, error
 

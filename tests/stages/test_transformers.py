@@ -6,7 +6,7 @@ import pytest
 from safetensors.torch import load_file, save_file
 
 import hayrick
-from hayrick.prompts import Prompt
+from hayrick.core.prompts import Prompt
 from support.tasks import words
 from support.tokenizers import BOS, save_tiny_model
 

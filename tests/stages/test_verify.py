@@ -8,11 +8,14 @@ import pytest
 
 import hayrick
 from hayrick.benchmarks import TASKS
-from hayrick.metrics import SUBSTRING
-from hayrick.prompts import Decoding, Prompt
-from hayrick.sources.files import SourceFile
+from hayrick.core.prompts import Decoding, Prompt
+from hayrick.core.sources import SourceFile
+from hayrick.core.task import AnswerKey, Candidate, FollowUp, Judge, Sample, Score, always
+from hayrick.inference import reader
+from hayrick.provenance import links
+from hayrick.scorers.metrics import SUBSTRING
+from hayrick.scoring import evaluations
 from hayrick.storage.replies import encode_reply, read_log
-from hayrick.task import AnswerKey, Candidate, FollowUp, Judge, Sample, Score, always
 from support.lab import Lab, served
 
 ROWS = SourceFile("set/rows.txt", locations=("http://127.0.0.1/rows.txt",), revision="r1")
@@ -221,6 +224,41 @@ def test_code_that_changed_without_its_version_is_caught(case, monkeypatch):
     assert case.verify(score)["status"] == "intact, made by an earlier version"
     forge_reply(case.lab.workspace.store, score)
     assert case.verify(score)["broken_link"] == "reply"
+
+
+@pytest.mark.parametrize("moved", ["scorer", "statistics"])
+def test_a_score_of_an_older_version_is_not_called_verified(moved, case, monkeypatch):
+    score, task = case.run(), TASKS["test/task"]
+    if moved == "scorer":
+        monkeypatch.setitem(TASKS, task.name, replace(task, scorer=replace(SUBSTRING, version=9)))
+        monkeypatch.setitem(links.SCORERS, SUBSTRING.name, TASKS[task.name].scorer)
+    else:
+        for module in (links, evaluations):
+            monkeypatch.setattr(module, "STATISTICS_VERSION", 9)
+    chain = hayrick.audit(score.score_id, verify=True, workspace=case.lab.root)
+    found = chain["verification"]
+    assert (chain["verified"], chain["intact"]) == (False, True)
+    assert list(found["not_recomputed"]) == ["score" if moved == "scorer" else "interval"]
+    assert found["recompute_with"] == f"Hayrick {hayrick.__version__}"
+    assert "rebuilt" in found["checked"]["dataset"]
+    (newer,) = case.lab.run()
+    assert (newer.score_id != score.score_id, case.verify(newer)["status"]) == (True, "verified")
+
+
+def test_a_newer_reader_mends_a_stored_reply_and_the_old_score_stays(case, monkeypatch):
+    before, sent = case.run(), len(case.server.calls)
+    stored = {path: path.read_bytes() for path in case.lab.workspace.store.replies.glob("*/*")}
+    monkeypatch.setattr(reader, "cut_at_stop", lambda answer, _stops: f"{answer} z")
+    assert case.verify(before)["broken_link"] == "reply"  # Its version has not been raised yet.
+    for module in (reader, links):
+        monkeypatch.setattr(module, "READER_VERSION", 9)
+    (after,) = case.lab.run()
+    assert (before.score < after.score == 1, len(case.server.calls)) == (True, sent)
+    assert all(path.read_bytes() == content for path, content in stored.items())
+    assert case.verify(after)["status"] == "verified"
+    assert list(case.verify(before)["not_recomputed"]) == ["reply"]
+    files = len(list(case.lab.workspace.store.replies.glob("*/*")))
+    assert (case.lab.run(), files) == ([after], len(stored) + 1)
 
 
 def test_second_requests_and_verdicts_are_verified(case, scripted_server):

@@ -111,7 +111,7 @@ def test_a_missing_command_says_how_to_install_it(vllm, lab, custom_task):
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
 def test_it_is_stopped_after_ctrl_c_and_after_a_crash(ending, vllm, lab, prefect):
     lab.run("haystack/needle", vllm.model("hang"), lengths=256, samples=1, until="validate")
-    stage = lab.start("python", "-m", "stages.infer")
+    stage = lab.start("python", "-m", "hayrick.stages.infer")
     wait_until(vllm.journal.with_suffix(".asked").exists)
     os.killpg(stage.pid, ending)
     assert "Traceback" not in stage.communicate()[0]

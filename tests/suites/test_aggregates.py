@@ -7,9 +7,9 @@ import pytest
 from hayrick.benchmarks import SUITES
 from hayrick.benchmarks.ruler.aggregates import over_lengths
 from hayrick.benchmarks.ruler.protocol import LENGTHS
-from hayrick.scoring.records import Made, Summary
+from hayrick.core.replies import OUTCOMES
+from hayrick.scoring.records import RunInfo, Summary
 from hayrick.scoring.summaries import suite_means
-from hayrick.storage.replies import OUTCOMES
 from support import solvers
 from support.lab import served
 from support.servers import completion
@@ -36,7 +36,7 @@ def means(suite, scores, **fields):
         for task in SUITES[suite].tasks
         for length, score in scores.items()
     ]
-    return [record.summary for record in suite_means(members, Made("", "", None, False))]
+    return [record.summary for record in suite_means(members, RunInfo("", "", None, False))]
 
 
 def test_ruler_is_summed_up_over_its_six_lengths():

@@ -6,9 +6,10 @@ import shutil
 import pytest
 
 from hayrick.benchmarks.sentences import PUNKT
-from hayrick.provenance.verify import VERIFIED, verify
-from hayrick.scoring.history import current_scores
-from hayrick.tiktokens import ENCODINGS
+from hayrick.provenance.findings import VERIFIED
+from hayrick.provenance.history import current_scores
+from hayrick.provenance.verify import verify
+from hayrick.tokens.encodings import ENCODINGS
 from support.lab import served
 from support.stand_ins import mirror_with, punkt_archive, tiktoken_file
 from support.tokenizers import SMOL, hub_tokenizer

@@ -10,17 +10,16 @@ import pytest
 import hayrick
 from hayrick.benchmarks import SUITES, TASKS, expand
 from hayrick.benchmarks.helmet import judges
-from hayrick.errors import HayrickError
-from hayrick.prompts import Prompt
-from hayrick.scoring.history import current_scores
+from hayrick.core.errors import HayrickError
+from hayrick.core.prompts import Prompt
+from hayrick.core.task import AnswerKey, Spec
+from hayrick.planning.fitting import with_length_tokenizer
+from hayrick.provenance.history import current_scores
 from hayrick.scoring.summaries import suite_means
-from hayrick.storage.counts import open_tokenizer
 from hayrick.storage.store import Store
-from hayrick.task import AnswerKey, Spec
-from hayrick.tokenizer import load_tokenizer
-from hayrick.workspace.fitting import with_length_tokenizer
-from hayrick.workspace.models import tokenizer_files
-from hayrick.workspace.weights import Pins
+from hayrick.tokens.counts import open_tokenizer
+from hayrick.tokens.pins import Pins
+from hayrick.tokens.tokenizer import load_tokenizer
 from support import kit
 from support.judges import SMALL_ENTAILMENT, verdict
 from support.lab import command, served
@@ -137,9 +136,7 @@ def test_an_openai_model_is_cut_by_its_own_rule(mirror, tmp_path):
     own = mirror_with(
         mirror, tmp_path / "m", {"tokenizers/o200k_base.tiktoken": tiktoken_file(*words)}
     )
-    files = tokenizer_files(
-        "", Pins(store := Store(tmp_path), mirror=own).pin("o200k_base", own / "x")
-    )
+    files = Pins(store := Store(tmp_path), mirror=own).pin("o200k_base").tokenizer_files("")
     (row,) = exported("helmet/trec_coarse", own, 1, tokenizer="o200k_base")
     counted = open_tokenizer(files, store).count(f"Role: user\nContent: {text_of(row)}")
     assert "stop" not in row
@@ -150,7 +147,7 @@ def test_an_openai_model_is_cut_by_its_own_rule(mirror, tmp_path):
 @pytest.mark.parametrize("name", [SMOL, GPT2, T5, "words"])
 def test_a_tokens_span_is_that_of_tokenizing_the_whole(name, mirror, tmp_path, word_tokenizer):
     folder = Path(word_tokenizer if name == "words" else hub_tokenizer(name))
-    files = tokenizer_files(name, Pins(store := Store(tmp_path)).pin(str(folder), folder))
+    files = Pins(store := Store(tmp_path)).pin(str(folder)).tokenizer_files(name)
     book = json.loads((mirror / "essays/PaulGrahamEssays.json").read_text())["text"]
     text = f"{book[:3000]} 草堆 😀😀  naïve\n\n \t{book[3000:6000]}"
     whole = load_tokenizer(folder, None)(text, return_offsets_mapping=True)["offset_mapping"]
@@ -251,7 +248,7 @@ def test_the_length_tokenizer_is_used_as_its_file_is_written(tmp_path):
     core.save(str(folder / "tokenizer.json"))
     (folder / "tokenizer_config.json").write_text('{"tokenizer_class": "LlamaTokenizer"}')
     spec = Spec("helmet/narrativeqa", 1, 8192, 1, 42, options={"length_tokenizer": str(folder)})
-    spec = with_length_tokenizer(spec, Pins(store := Store(tmp_path / "store")), Path)
+    spec = with_length_tokenizer(spec, Pins(store := Store(tmp_path / "store")))
     tokenizer = open_tokenizer(spec.length_tokenizer, store)
     for text in (" a a", "a aa " * 400):
         whole = core.encode(text)

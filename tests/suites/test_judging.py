@@ -11,17 +11,20 @@ from scipy.stats import spearmanr
 
 import hayrick
 from hayrick.benchmarks.helmet import citations, judges
-from hayrick.commands.compare import as_text
-from hayrick.engines import entailment, in_process
-from hayrick.engines.base import Fault
-from hayrick.errors import HayrickError
-from hayrick.inference.asks import judging_demands
-from hayrick.inference.stages import read_results
-from hayrick.prompts import Decoding, Prompt, Request
+from hayrick.cli import audit_text
+from hayrick.core.errors import HayrickError
+from hayrick.core.files import parse_json
+from hayrick.core.prompts import Decoding, Prompt, Request
+from hayrick.core.replies import Fault
+from hayrick.engines import entailment
+from hayrick.engines import transformers as in_process
+from hayrick.inference.pending import read_results
+from hayrick.inference.requests import judging_requests
+from hayrick.planning.plans import RunPlan, read_plan
 from hayrick.provenance.agreement import agreement_of
+from hayrick.provenance.compare import Comparison
 from hayrick.scoring import parallel
-from hayrick.tokenizer import import_transformers
-from hayrick.workspace.plans import RunPlan, read_plan
+from hayrick.tokens.tokenizer import import_transformers
 from support.judges import SMALL_ENTAILMENT, verdict
 from support.lab import served
 from support.servers import completion
@@ -132,7 +135,7 @@ def test_another_judge_sends_nothing_to_the_model_and_agreement_is_reported(
     assert found["agreement"] == pytest.approx(
         {"samples": 4, "same": 0.75, "kappa": 2 / 3, "weighted_kappa": 7 / 8, "spearman": 0.9**0.5}
     )
-    assert "Cohen's κ 0.67" in as_text(found)
+    assert "Cohen's κ 0.67" in audit_text.comparison(parse_json(json.dumps(found), Comparison))
 
 
 def test_agreement_is_that_of_the_textbook():
@@ -191,7 +194,7 @@ def test_a_real_entailment_model_is_loaded_once_batched_and_never_asked_twice(
         reply.replies[0].text
         for reply in read_results(lab.workspace, "replies", plan.evaluations[0])
     ]
-    (demand,) = judging_demands(lab.workspace, plan, lambda _: answers)
+    (demand,) = judging_requests(lab.workspace, plan, lambda _: answers)
     # A pair beyond the window is read in parts, each of which has a label among the reasons.
     asks = [a for own in demand.samples for a in own if "," not in demand.replies[a.key].reasoning]
     pairs = (

@@ -7,10 +7,11 @@ import pytest
 
 import hayrick
 from hayrick.benchmarks.longproc.protocol import choose_shuffled
-from hayrick.errors import HayrickError
-from hayrick.provenance.verify import VERIFIED, verify
-from hayrick.scoring.history import current_scores
-from hayrick.task import Candidate, Spec
+from hayrick.core.errors import HayrickError
+from hayrick.core.task import Candidate, Spec
+from hayrick.provenance.findings import VERIFIED
+from hayrick.provenance.history import current_scores
+from hayrick.provenance.verify import verify
 from support.lab import command, served
 from support.longproc import NAMES, gold, require_sandbox
 

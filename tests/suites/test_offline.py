@@ -10,15 +10,15 @@ import pytest
 import hayrick
 from hayrick.benchmarks import TASKS, sentences
 from hayrick.benchmarks.ruler import essays, words
-from hayrick.errors import HayrickError
-from hayrick.hashing import bytes_digest
+from hayrick.config.settings import DataSettings
+from hayrick.core.errors import HayrickError
+from hayrick.core.hashing import bytes_digest
+from hayrick.planning.specs import wanted_specs
 from hayrick.sources import http, hub
 from hayrick.sources import mirror as mirrors
 from hayrick.sources.download import download
 from hayrick.storage.store import Store
-from hayrick.tiktokens import ENCODINGS
-from hayrick.workspace.settings import DataSettings
-from hayrick.workspace.specs import wanted_specs
+from hayrick.tokens.encodings import ENCODINGS
 from support.lab import served
 from support.stand_ins import mirror_with, punkt_archive, tiktoken_file
 from support.tokenizers import SMOL

@@ -5,9 +5,9 @@ import json
 import pytest
 
 from hayrick.benchmarks import SUITES
-from hayrick.scoring.records import Made, SampleScore
+from hayrick.core.task import GROUPS, AnswerKey
+from hayrick.scoring.records import RunInfo, SampleScore
 from hayrick.scoring.summaries import suite_means, tally
-from hayrick.task import GROUPS, AnswerKey
 from support import kit
 from support.summaries import summary
 
@@ -23,7 +23,7 @@ def published(page, heading):
 def means(scores):
     """The suites' rows, given a score for each task and length."""
     members = [summary(task, length, score) for (task, length), score in scores.items()]
-    return [record.summary for record in suite_means(members, Made("", "", None, False))]
+    return [record.summary for record in suite_means(members, RunInfo("", "", None, False))]
 
 
 def test_helms_means():

@@ -11,7 +11,7 @@ import hayrick
 from hayrick.benchmarks.infinitebench.tasks import CL100K
 from hayrick.benchmarks.longbench_v2.retrieval import rank_chunks
 from hayrick.benchmarks.mrcr.tasks import BINS, O200K, bin_of
-from hayrick.errors import HayrickError
+from hayrick.core.errors import HayrickError
 from support import solvers
 from support.lab import served
 from support.servers import error

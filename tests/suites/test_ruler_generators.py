@@ -18,7 +18,7 @@ from hayrick.benchmarks.ruler.protocol import NOT_CONTINUED
 from hayrick.benchmarks.ruler.sizing import search
 from hayrick.benchmarks.ruler.words import LARGE_LIST
 from hayrick.benchmarks.sentences import PUNKT
-from hayrick.errors import HayrickError
+from hayrick.core.errors import HayrickError
 from support import solvers
 from support.lab import served
 from support.stand_ins import mirror_with, punkt_archive

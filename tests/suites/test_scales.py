@@ -9,9 +9,9 @@ from rouge_score.rouge_scorer import RougeScorer
 
 import hayrick
 from hayrick.benchmarks import TASKS, expand
-from hayrick.errors import HayrickError
-from hayrick.metrics import rouge_lsum
-from hayrick.task import AnswerKey
+from hayrick.core.errors import HayrickError
+from hayrick.core.task import AnswerKey
+from hayrick.scorers.metrics import rouge_lsum
 from support import solvers
 
 NAMES = [task.name for task in expand(["ruler", "longbench_v2", "infinitebench", "mrcr"])]

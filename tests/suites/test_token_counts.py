@@ -9,21 +9,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hayrick.cuts import cut_middle
-from hayrick.errors import HayrickError
-from hayrick.pieces import PieceCounter, seam_characters
-from hayrick.prompts import Prompt
-from hayrick.storage.counts import tokenizer_folder
+from hayrick.core.errors import HayrickError
+from hayrick.core.prompts import Prompt
+from hayrick.core.tokenizers import TokenizerFiles
 from hayrick.storage.store import Store
-from hayrick.tiktokens import Encoding
-from hayrick.tokenizer import (
-    PLAIN_CLASSES,
-    ModelTokenizer,
-    TokenizerFiles,
-    encode_prompt,
-    load_tokenizer,
-)
-from hayrick.workspace.weights import Pins
+from hayrick.tokens.counts import tokenizer_folder
+from hayrick.tokens.cuts import cut_middle
+from hayrick.tokens.encodings import Encoding
+from hayrick.tokens.pieces import PieceCounter, seam_characters
+from hayrick.tokens.pins import Pins
+from hayrick.tokens.tokenizer import PLAIN_CLASSES, ModelTokenizer, encode_prompt, load_tokenizer
 from support.stand_ins import tiktoken_file
 from support.tokenizers import GPT2, SMOL, T5, hub_tokenizer, reference_tokenizer
 
@@ -133,7 +128,7 @@ def test_the_stored_tokenizer_is_the_one_that_transformers_gives_the_model(
     (folder / "tokenizer_config.json").write_text(json.dumps({**own, "tokenizer_class": named}))
     (folder / "config.json").write_text(json.dumps({"model_type": model_type, "vocab_size": 49152}))
     store = Store(tmp_path / "store")
-    files = TokenizerFiles(Pins(store).pin("model", folder).tokenizer)
+    files = TokenizerFiles(Pins(store).pin(str(folder)).tokenizer)
     ours, auto = (
         load_tokenizer(tokenizer_folder(files, store), None),
         AutoTokenizer.from_pretrained(folder),

@@ -1,24 +1,24 @@
 """A scratch workspace, and the ways to run it."""
 
+import importlib
 import json
 import os
 import subprocess
 import sys
 import time
 from pathlib import Path
+from unittest import mock
 
 import psutil
 
 import hayrick
-from hayrick import pipeline
-from hayrick.files import read_json
+from hayrick.core.files import read_json
 from hayrick.inference.dispatch import run_here
-from hayrick.scoring.history import current_scores
+from hayrick.provenance.history import current_scores
 from hayrick.scoring.records import Details
 from hayrick.storage.replies import all_replies
-from hayrick.workspace.layout import Workspace
-
-STAGES = "resolve download filter sample build validate infer judge score report".split()  # noqa: SIM905
+from hayrick.storage.workspace import Workspace
+from hayrick.versioning.template import stage_names
 
 
 def served(server, **settings):
@@ -90,13 +90,14 @@ class Lab:
         """
         if settings:
             self.configure(*settings, **named)
-        for stage in STAGES[: STAGES.index(until) + 1]:
+        for stage in stage_names()[: stage_names().index(until) + 1]:
             self.stage(stage)
         return [score for score in current_scores(self.workspace) if score.dataset_id]
 
     def stage(self, name):
-        flow = [self._flow] if name in ("infer", "judge") else []
-        pipeline.stage_function(name)(self.workspace, *flow)
+        stage = importlib.import_module(f"hayrick.stages.{name}")
+        with mock.patch.object(stage, "_flow", self._flow, create=True):
+            stage.run(self.workspace)
 
     def _flow(self, work):
         self.flows += 1

@@ -1,7 +1,7 @@
 """A task's summary with a given score, for testing the rules that combine them."""
 
+from hayrick.core.replies import OUTCOMES
 from hayrick.scoring.records import Summary
-from hayrick.storage.replies import OUTCOMES
 
 
 def summary(task, length, score):

@@ -1,8 +1,8 @@
 """Small tasks with prompts of a test's choosing."""
 
-from hayrick.metrics import SUBSTRING
-from hayrick.prompts import Decoding, Prompt
-from hayrick.task import AnswerKey, Candidate, Sample, Task, always
+from hayrick.core.prompts import Decoding, Prompt
+from hayrick.core.task import AnswerKey, Candidate, Sample, Task, always
+from hayrick.scorers.metrics import SUBSTRING
 
 
 def words(count, tag="w"):

@@ -5,7 +5,7 @@ import json
 import shutil
 
 from hayrick.sources import hub
-from hayrick.tokenizer import import_transformers
+from hayrick.tokens.tokenizer import import_transformers
 
 # Real tokenizers: byte-level with single digits, byte-level with merged digits, and Unigram.
 SMOL, GPT2, T5 = (

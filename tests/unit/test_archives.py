@@ -7,11 +7,11 @@ import tarfile
 import pytest
 
 import hayrick
-from hayrick.errors import HayrickError
-from hayrick.sources.files import Member, SourceFile
-from hayrick.sources.obtain import obtain_all
+from hayrick.core.errors import HayrickError
+from hayrick.core.sources import Member, SourceFile
+from hayrick.core.task import always
+from hayrick.sources.fetch import fetch_all
 from hayrick.storage.store import Store
-from hayrick.task import always
 
 FILES = {"./data/a.txt": b"first", "data/b.txt": b"second", "data/c.txt": b"third"}
 
@@ -44,13 +44,13 @@ def archive(scripted_server, tmp_path):
 
 def test_only_the_chosen_members_are_taken_and_the_archive_is_downloaded_once(archive, tmp_path):
     (server, member), store = archive, Store(tmp_path / "deep/store")
-    obtained = obtain_all([member("b.txt"), member("a.txt")], None, store)
+    obtained = fetch_all([member("b.txt"), member("a.txt")], None, store)
     assert [(f.pinned, path.read_bytes()) for f, path in obtained.items()] == [
         (True, b"second"),
         (True, b"first"),
     ]
     assert len(list((store.root / "sources").iterdir())) == 2
-    assert [path.read_bytes() for path in obtain_all([member("c.txt")], None, store).values()] == [
+    assert [path.read_bytes() for path in fetch_all([member("c.txt")], None, store).values()] == [
         b"third"
     ]
     assert len(server.calls) == 1
@@ -62,9 +62,9 @@ def test_a_link_a_missing_member_and_other_bytes_are_refused(archive, tmp_path):
     (tmp_path / "private.txt").write_text("private")
     for name in ("link.txt", "absent.txt"):
         with pytest.raises(HayrickError, match=f"data.tar.gz holds no file data/{name}"):
-            obtain_all([member(name)], None, store)
+            fetch_all([member(name)], None, store)
     with pytest.raises(HayrickError, match="not the pinned"):
-        obtain_all([member("a.txt", "0" * 64)], None, store)
+        fetch_all([member("a.txt", "0" * 64)], None, store)
     assert not (store.root / "sources").exists()
 
 
@@ -74,4 +74,4 @@ def test_a_mirror_gets_the_members_as_pinned_and_not_the_archive(archive, custom
     hayrick.fetch(mirror, custom_task(["?"], sources=always(files)))
     kept = {path.name for path in mirror.rglob("*") if path.is_file()}
     assert (kept, len(server.calls)) == ({"a.txt", "c.txt", "receipts.json"}, 1)
-    assert all(file.pinned for file in obtain_all(files, mirror, Store(tmp_path / "store")))
+    assert all(file.pinned for file in fetch_all(files, mirror, Store(tmp_path / "store")))

@@ -9,13 +9,13 @@ import pytest
 from huggingface_hub import constants
 
 import hayrick
-from hayrick.errors import HayrickError
+from hayrick.core.errors import HayrickError
+from hayrick.core.sources import SourceFile, hub_location
+from hayrick.core.task import always
 from hayrick.sources import http
-from hayrick.sources.files import SourceFile, hub_location
-from hayrick.sources.obtain import obtain_all
+from hayrick.sources.fetch import fetch_all
 from hayrick.sources.wording import literal_at
 from hayrick.storage.store import Store
-from hayrick.task import always
 from support.lab import served
 
 CONTENT = b"".join(b"row %d\n" % number for number in range(5000))
@@ -61,7 +61,7 @@ def source(server, *paths, **fields):
 
 
 def get(file, store, mirror=None):
-    ((obtained, path),) = obtain_all([file], mirror, store).items()
+    ((obtained, path),) = fetch_all([file], mirror, store).items()
     return obtained, path.read_bytes()
 
 

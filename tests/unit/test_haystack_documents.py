@@ -12,9 +12,10 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from hayrick import HayrickError
-from hayrick.benchmarks.haystack import AGGREGATION, CONVERSATION, MULTI_HOP, NEEDLE, SUITE
+from hayrick.benchmarks.haystack import SUITE
 from hayrick.benchmarks.haystack.assemble import prompt_size
-from hayrick.tokenizer import EstimatingTokenizer, ModelTokenizer
+from hayrick.benchmarks.haystack.tasks import AGGREGATION, CONVERSATION, MULTI_HOP, NEEDLE
+from hayrick.tokens.tokenizer import EstimatingTokenizer, ModelTokenizer
 from support.haystacks import build, each_sample, inputs_for, prose, save
 from support.tokenizers import SMOL, hub_tokenizer
 

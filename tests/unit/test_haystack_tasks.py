@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 import hayrick
 from hayrick.benchmarks.haystack.assemble import swept_depth
 from hayrick.benchmarks.haystack.tasks import score_code
-from hayrick.hashing import digest
-from hayrick.task import AnswerKey
+from hayrick.core.hashing import digest
+from hayrick.core.task import AnswerKey
 
 TASKS = ["haystack/needle", "haystack/key_value"]
 

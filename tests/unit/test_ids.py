@@ -3,11 +3,11 @@ from dataclasses import replace
 from hypothesis import given
 from hypothesis import strategies as st
 
+from hayrick.core.hashing import digest
+from hayrick.core.prompts import Decoding, Message, Prompt, PromptStats, request_key
+from hayrick.core.task import AnswerKey, Sample
 from hayrick.data.dataset import dataset_id
 from hayrick.data.haystacks import read_haystack, write_haystack
-from hayrick.hashing import digest
-from hayrick.prompts import Decoding, Message, Outline, Prompt, request_key
-from hayrick.task import AnswerKey, Sample
 
 texts = st.text(st.characters(codec="utf-8"), max_size=12)
 messages = st.builds(
@@ -87,7 +87,7 @@ def test_a_haystack_reads_back_as_written(tmp_path_factory, rows):
 
 def test_prompts_on_one_document_share_a_prefix():
     def outline(document, question):
-        return Outline.of(Prompt.user(["Read this. ", f"{document} " * 4000, question]))
+        return PromptStats.of(Prompt.user(["Read this. ", f"{document} " * 4000, question]))
 
     first, second, other = (
         outline("a", "Who?"),
@@ -97,4 +97,4 @@ def test_prompts_on_one_document_share_a_prefix():
     assert first.prefix == second.prefix != other.prefix
     assert 0.88 < first.share_in_common(second) <= 1
     assert first.share_in_common(other) == 0
-    assert Outline.of(Prompt.user(["short"])).prefix is None
+    assert PromptStats.of(Prompt.user(["short"])).prefix is None

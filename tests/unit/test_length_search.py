@@ -5,7 +5,7 @@ import statistics
 import pytest
 
 from hayrick import HayrickError
-from hayrick.length_search import find_effective_length, look_sizes, running_interval
+from hayrick.statistics.length_search import find_effective_length, look_sizes, running_interval
 
 LENGTHS = [4096 << step for step in range(6)]
 CAP = 100

@@ -3,9 +3,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from hayrick.metrics import rouge_l, score_exact, score_substring, word_f1
+from hayrick.core.task import AnswerKey, Score
+from hayrick.scorers.metrics import rouge_l, score_exact, score_substring, word_f1
 from hayrick.statistics import Estimate, average, estimate_mean
-from hayrick.task import AnswerKey, Score
 
 vocabulary = st.sampled_from(
     [

@@ -5,10 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hayrick.errors import HayrickError
-from hayrick.files import read_json
+from hayrick.core.errors import HayrickError
+from hayrick.core.files import read_json
+from hayrick.core.replies import Reply
 from hayrick.scoring.records import Details
-from hayrick.storage.replies import Reply, ReplyLog, latest_replies, seal_copies
+from hayrick.storage.replies import ReplyLog, latest_replies, seal_copies
 from hayrick.storage.store import Store
 
 
@@ -71,9 +72,9 @@ def test_a_failed_write_does_not_spoil_the_next(store, monkeypatch):
 
 
 def test_a_later_format_is_refused_and_never_skipped(store, tmp_path):
-    write(store, replace(reply("a"), format=2))
+    write(store, replace(reply("a"), format=3))
     with pytest.raises(HayrickError, match="newer Hayrick"):
         latest_replies(store, "model")
-    (tmp_path / "details.json").write_text('{"format": 2}')
+    (tmp_path / "details.json").write_text('{"format": 3}')
     with pytest.raises(HayrickError, match="newer Hayrick"):
         read_json(tmp_path / "details.json", Details)

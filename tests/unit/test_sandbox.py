@@ -14,9 +14,9 @@ import pytest
 from hayrick import sandbox
 from hayrick.benchmarks import TASKS
 from hayrick.benchmarks.longproc import cpp
-from hayrick.errors import HayrickError
+from hayrick.core.errors import HayrickError
+from hayrick.core.task import AnswerKey
 from hayrick.sandbox import limits, process
-from hayrick.task import AnswerKey
 from support.longproc import require_sandbox
 
 SCORER = TASKS["longproc/pseudo_to_code"].scorer

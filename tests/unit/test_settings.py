@@ -2,10 +2,11 @@ import re
 
 import pytest
 
-from hayrick.errors import HayrickError
-from hayrick.workspace import params
-from hayrick.workspace.selection import Selection, select
-from hayrick.workspace.specs import wanted_specs
+from hayrick.config import params
+from hayrick.core.errors import HayrickError
+from hayrick.planning.selection import Selection, select
+from hayrick.planning.settings import load_settings
+from hayrick.planning.specs import wanted_specs
 from support.kit import CHECKOUT
 
 MODEL = "models: {m: {engine: openai, model: x}}\n"
@@ -16,7 +17,7 @@ DEFAULT = (CHECKOUT / "params.yaml").read_text()
 def load(tmp_path):
     def load(text, encoding="utf-8"):
         (tmp_path / "params.yaml").write_bytes(text.encode(encoding))
-        settings = params.load_settings(tmp_path / "params.yaml")
+        settings = load_settings(tmp_path / "params.yaml")
         wanted_specs(settings.data)
         return settings
 
@@ -31,7 +32,7 @@ def edit(tmp_path):
         document = params.read_document(path)
         select(document, Selection(**flags), tmp_path)
         params.save(document, path, changed=True)
-        return params.load_settings(path), path.read_text()
+        return load_settings(path), path.read_text()
 
     return edit
 
@@ -184,5 +185,5 @@ def test_depths_may_be_percentages_and_a_scorer_in_capitals(tmp_path):
         "data: {questions: {q: {file: q.csv, depths: [0%, 50 %, 1], scorer: F1}}}\n"
         "models: {m: {engine: openai, model: m}}"
     )
-    declared = params.load_settings(path).data.questions["q"]
+    declared = load_settings(path).data.questions["q"]
     assert (declared.depths, declared.scorer) == ((0, 0.5, 1), "f1")

@@ -5,9 +5,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hayrick import console
-from hayrick.lengths import MAX_LENGTH, parse_length, show_length
-from hayrick.text import count_words, decode_saved, estimate_tokens, fill, fill_format, well_formed
+from hayrick.core import console
+from hayrick.core.lengths import MAX_LENGTH, parse_length, show_length
+from hayrick.core.text import (
+    count_words,
+    decode_saved,
+    estimate_tokens,
+    fill,
+    fill_format,
+    well_formed,
+)
 
 
 @pytest.mark.parametrize(

@@ -8,10 +8,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hayrick.engines import wire
-from hayrick.engines.base import Fault
-from hayrick.prompts import Decoding, Prompt, Request
-from hayrick.workspace.settings import ModelSettings
+from hayrick.core.prompts import Decoding, Prompt, Request
+from hayrick.core.replies import Fault
+from hayrick.engines.openai import wire
+from hayrick.engines.openai.settings import OpenAISettings
 from support.servers import completion
 
 
@@ -45,7 +45,7 @@ from support.servers import completion
 )
 def test_errors_are_told_apart(status, error, kind):
     with pytest.raises(Fault) as raised:
-        wire.read_response(status, {"error": error}, {})
+        wire.read_response(status, {"error": error})
     assert raised.value.kind == kind
 
 
@@ -65,18 +65,18 @@ def test_errors_are_told_apart(status, error, kind):
 )
 def test_a_reply_with_no_answer_and_no_reason_is_a_fault(body):
     with pytest.raises(Fault) as raised:
-        wire.read_response(200, body, {})
+        wire.read_response(200, body)
     assert raised.value.kind == "transient"
 
 
 def test_hidden_reasoning_that_only_the_total_counts():
     usage = {"prompt_tokens": 10, "completion_tokens": 2, "total_tokens": 110}
-    assert wire.read_response(200, completion("a", usage=usage), {}).completion_tokens == 100
+    assert wire.read_response(200, completion("a", usage=usage)).completion_tokens == 100
 
 
 def test_the_forms_of_retry_after():
     def wait(headers):
-        return wire.read_error(429, {}, headers).wait
+        return wire.retry_after(headers)
 
     assert wait({"retry-after-ms": "250", "retry-after": "9"}) == 0.25
     assert wait(
@@ -89,7 +89,7 @@ def test_providers_get_what_they_need():
     def body(url):
         return wire.request_body(
             Request(Prompt.user(["q"]), Decoding(9)),
-            ModelSettings(engine="openai", model="m", base_url=url),
+            OpenAISettings(engine="openai", model="m", base_url=url),
         )
 
     assert body("https://api.openai.com/v1")["max_completion_tokens"] == 9
@@ -111,5 +111,5 @@ values = st.recursive(
 @given(st.sampled_from([200, 301, 400, 429, 500]), values)
 def test_any_body_gives_a_completion_or_a_fault(status, body):
     with contextlib.suppress(Fault):
-        assert isinstance(wire.read_response(status, body, {}).text, str)
+        assert isinstance(wire.read_response(status, body).text, str)
     assert (wire.read_window(body, "m") or 1) > 0

@@ -13,9 +13,9 @@ from hayrick.benchmarks import (
     ruler,
 )
 from hayrick.benchmarks.haystack.questions import declared_task
-from hayrick.errors import HayrickError, suggest
-from hayrick.sources.files import CODE, OWN
-from hayrick.task import Spec, Suite, Task
+from hayrick.core.errors import HayrickError, suggest
+from hayrick.core.sources import CODE, OWN
+from hayrick.core.task import Spec, Suite, Task
 
 SUITES: dict[str, Suite] = {
     suite.name: suite
@@ -33,7 +33,7 @@ SUITES: dict[str, Suite] = {
     )
 }
 TASKS: dict[str, Task] = {task.name: task for suite in SUITES.values() for task in suite.tasks}
-OWN_TASKS: dict[str, Task] = {}  # Those of the workspace at hand; `hayrick.own` fills it.
+OWN_TASKS: dict[str, Task] = {}  # Those of the workspace at hand; `own.registry` fills it.
 
 
 def all_tasks() -> dict[str, Task]:

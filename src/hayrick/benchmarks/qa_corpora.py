@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from hayrick.sources.files import SourceFile, github_location, hub_location
+from hayrick.core.sources import SourceFile, github_location, hub_location
+from hayrick.core.task import Inputs
 from hayrick.sources.readers import whole_json
-from hayrick.task import Inputs
 
 _SQUAD_COMMIT = "eee5fdbf62f8613a7812b03419e6b29617b74fd1"
 SQUAD_FILE = SourceFile(

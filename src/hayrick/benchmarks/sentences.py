@@ -7,10 +7,10 @@ import zipfile
 import zlib
 from collections.abc import Callable
 
-from hayrick.errors import first_line
-from hayrick.sources.files import SourceFile, github_location
+from hayrick.core.errors import first_line
+from hayrick.core.sources import SourceFile, github_location
+from hayrick.core.task import Inputs
 from hayrick.sources.readers import damaged
-from hayrick.task import Inputs
 
 _PUNKT_COMMIT = "4f15a3d89eefe9748ec1c05be495d91289197155"
 PUNKT = SourceFile(

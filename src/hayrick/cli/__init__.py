@@ -3,11 +3,11 @@
 import sys
 from collections.abc import Sequence
 
-from hayrick import console
 from hayrick.cli import actions
 from hayrick.cli.parser import make_parser
-from hayrick.errors import INTERRUPTED, HayrickError, explain_os_error
-from hayrick.runtime import collect_garbage_rarely
+from hayrick.core import console
+from hayrick.core.errors import EXPECTED_ERRORS, explain_exit
+from hayrick.core.runtime import collect_garbage_rarely
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -19,11 +19,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.flush()
     except BrokenPipeError:  # As in `hayrick export … | head`.
         console.discard(sys.stdout)
-    except (HayrickError, OSError) as raised:
-        error = explain_os_error(raised) if isinstance(raised, OSError) else raised
-        console.say(f"error: {error}")
-        return error.exit_status
-    except KeyboardInterrupt:
-        console.say(INTERRUPTED)
-        return 130
+    except EXPECTED_ERRORS as error:
+        message, status = explain_exit(error)
+        console.say(message)
+        return status
     return 0

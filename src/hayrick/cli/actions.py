@@ -1,16 +1,27 @@
 """What each command calls and prints. Imports wait until a command needs them."""
 
+from __future__ import annotations
+
 import dataclasses
 import json
+import os
 import shlex
 import sys
 from argparse import Namespace
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from hayrick import console
-from hayrick.errors import HayrickError, IncompleteError
+from hayrick.cli import text
+from hayrick.core import console
+from hayrick.core.errors import HayrickError, IncompleteError
+from hayrick.core.files import plain, to_json
+from hayrick.storage.workspace import Workspace
+
+if TYPE_CHECKING:
+    from hayrick.planning.selection import Selection
+
+T = TypeVar("T")
 
 
 def _print(text: str) -> None:
@@ -21,38 +32,37 @@ def _print(text: str) -> None:
         console.discard(sys.stdout)
 
 
-def _show(value: Any, options: Namespace, as_text: Callable[[Any], str]) -> None:
-    _print(json.dumps(value, indent=1) if options.json else as_text(value))
-
-
 def _print_lines(rows: Iterable[Any]) -> None:
     for row in rows:
         print(json.dumps(row))
 
 
-def _selection(options: Namespace) -> dict[str, Any]:
-    from hayrick.workspace.selection import Selection
+def _show(value: T, options: Namespace, as_text: Callable[[T], str]) -> None:
 
-    return {field.name: getattr(options, field.name) for field in dataclasses.fields(Selection)}
+    _print(json.dumps(plain(value), indent=1) if options.json else as_text(value))
+
+
+def _selection(options: Namespace) -> Selection:
+    from hayrick.planning.selection import Selection
+
+    return Selection(*(getattr(options, field.name) for field in dataclasses.fields(Selection)))
 
 
 def init(options: Namespace) -> None:
-    from hayrick.commands.init import init
+    from hayrick.api.init import init
 
     root = init(options.directory, upgrade=options.upgrade)
     console.say(f"The workspace {root} is ready. Run 'hayrick run' in it.")
 
 
 def run(options: Namespace) -> None:
-    from hayrick.commands.run import run_selection
-    from hayrick.scoring.history import current_scores
-    from hayrick.scoring.tables import as_text
-    from hayrick.workspace.layout import Workspace
-    from hayrick.workspace.selection import Selection
+    from hayrick.api.run import run_selection
+    from hayrick.provenance.history import current_scores
+    from hayrick.reporting.tables import as_text
 
     workspace = Workspace.find()
     try:
-        run_selection(workspace, Selection(**_selection(options)))
+        run_selection(workspace, _selection(options))
     except IncompleteError:
         _print(as_text(current_scores(workspace)))
         raise
@@ -61,22 +71,27 @@ def run(options: Namespace) -> None:
 
 
 def plan(options: Namespace) -> None:
-    from hayrick.commands.plan import as_text, plan
+    from hayrick.api.plan import estimate_run
 
-    _show(plan(**_selection(options)), options, as_text)
+    _show(estimate_run(Workspace.find(), _selection(options)), options, text.estimate)
 
 
 def find_length(options: Namespace) -> None:
-    from hayrick.commands.find_length import as_text, find_length
+    from hayrick.api.find_length import LengthSearch, search_lengths
 
-    _show(find_length(threshold=options.threshold, **_selection(options)), options, as_text)
+    found: list[LengthSearch] = []
+    try:
+        found.extend(search_lengths(Workspace.find(), _selection(options), options.threshold))
+    except HayrickError:
+        if found:
+            console.say(text.searches(found))
+        raise
+    _show(found, options, text.searches)
 
 
 def _print_scores(options: Namespace, if_none: str, **which: Any) -> None:
-    from hayrick.commands.scores import summaries
-    from hayrick.files import to_json
-    from hayrick.scoring.tables import as_text
-    from hayrick.workspace.layout import Workspace
+    from hayrick.api.scores import summaries
+    from hayrick.reporting.tables import as_text
 
     found = summaries(Workspace.find(), **which)
     if options.json:
@@ -96,7 +111,8 @@ def scores(options: Namespace) -> None:
 
 
 def audit(options: Namespace) -> None:
-    from hayrick.commands.audit import as_text, audit, audit_bundle, breakage
+    from hayrick.api.audit import audit_as_dict, audit_scores
+    from hayrick.cli.audit_text import audit, breakage
 
     reverse = options.source or options.dataset
     if bool(reverse) == bool(options.score_id or options.bundle) or (reverse and options.verify):
@@ -107,35 +123,36 @@ def audit(options: Namespace) -> None:
         which = {"source": options.source, "dataset": options.dataset}
         _print_scores(options, "No stored score used it.", all=True, **which)
         return
-    how = {"verify": options.verify, "mirror": options.mirror}
-    if options.score_id:
-        chains = [audit(options.score_id, bundle=options.bundle, **how)]
-        _show(chains[0], options, as_text)
+    ids = [options.score_id] if options.score_id else []
+    found = audit_scores(ids, options.verify, options.bundle, options.mirror)
+    if options.json:
+        chains = list(map(audit_as_dict, found))
+        _print(json.dumps(chains[0] if ids else chains, indent=1))
     else:
-        chains = audit_bundle(options.bundle, (), **how)
-        _show(chains, options, lambda chains: "\n\n".join(map(as_text, chains)))
-    for chain in chains:
-        if problem := breakage(chain):
-            raise IncompleteError(f"The score {chain['score_id'][:12]} is {problem}.")
+        _print("\n\n".join(map(audit, found)))
+    for each in found:
+        if problem := breakage(each):
+            raise IncompleteError(f"The score {each.score_id[:12]} is {problem}.")
 
 
 def compare(options: Namespace) -> None:
-    from hayrick.commands.compare import as_text, compare
+    from hayrick.api.compare import compare_scores
+    from hayrick.cli.audit_text import comparison
 
-    _show(compare(options.first, options.second), options, as_text)
+    _show(compare_scores(Workspace.find(), options.first, options.second), options, comparison)
 
 
 def gate(options: Namespace) -> None:
-    from hayrick.commands.gate import as_text, failure, gate
+    from hayrick.api.gate import run_gate
 
-    verdict = gate(options.baseline, threshold=options.threshold, alpha=options.alpha)
-    _show(verdict, options, as_text)
-    if not verdict["passed"]:
-        raise IncompleteError(failure(verdict))
+    given = {name: getattr(options, name) for name in ("baseline", "threshold", "alpha")}
+    _show(verdict := run_gate(Workspace.find(), given), options, text.verdict)
+    if verdict.failure:
+        raise IncompleteError(verdict.failure)
 
 
 def report(options: Namespace) -> None:
-    from hayrick.commands.report import report
+    from hayrick.api.report import report
 
     page = report(ranking=options.ranking, export=options.export, formats=options.formats)
     if options.export:
@@ -144,7 +161,7 @@ def report(options: Namespace) -> None:
 
 
 def bundle(options: Namespace) -> None:
-    from hayrick.commands.bundle import bundle
+    from hayrick.api.bundle import bundle
 
     written = bundle(options.output, options.score_ids, leave_out=options.leave_out)
     check = f"hayrick audit --verify --bundle {shlex.quote(options.output)}"
@@ -152,7 +169,7 @@ def bundle(options: Namespace) -> None:
 
 
 def results(options: Namespace) -> None:
-    from hayrick.commands.bundle import results
+    from hayrick.api.bundle import results
 
     about = {name: getattr(options, name) for name in ("organization", "relationship", "developer")}
     for path in results(options.output, options.score_ids, **about):
@@ -160,21 +177,24 @@ def results(options: Namespace) -> None:
 
 
 def schedule(options: Namespace) -> None:
-    from hayrick.commands.schedule import become_scheduler
+    from hayrick.api.schedule import serve_command
 
-    become_scheduler(options.cron)
+    command, root = serve_command(options.cron, None)
+    os.chdir(root)
+    os.execv(command[0], command)  # The scheduler takes our place, so that signals reach it.
 
 
 def gc(options: Namespace) -> None:
-    from hayrick.commands.gc import as_text, gc
+    from hayrick.api.gc import collect_garbage
 
-    found = gc()
+    found = collect_garbage(Workspace.find(), remove=False)
     if found or options.json:
-        _show(found, options, as_text)
+        _show(found, options, text.garbage)
     if not found:
         console.say("There is nothing to free.")
     elif options.yes or (sys.stdin.isatty() and _agrees("Remove these? [y/N]")):
-        console.say(f"Freed {sum(line['bytes'] for line in gc(remove=True)) / 1e6:,.1f} MB.")
+        freed = sum(each.bytes for each in collect_garbage(Workspace.find(), remove=True))
+        console.say(f"Freed {freed / 1e6:,.1f} MB.")
     else:
         console.say("Nothing was removed. 'hayrick gc --yes' removes these.")
 
@@ -185,13 +205,13 @@ def _agrees(question: str) -> bool:
 
 
 def tasks(options: Namespace) -> None:
-    from hayrick.commands.tasks import as_text, tasks
+    from hayrick.api.tasks import describe_tasks
 
-    _show(tasks(), options, as_text)
+    _show(describe_tasks(), options, text.tasks)
 
 
 def fetch(options: Namespace) -> None:
-    from hayrick.commands.fetch import fetch
+    from hayrick.api.fetch import fetch
 
     if names := fetch(options.mirror, options.tasks, options.tokenizers, lengths=options.lengths):
         console.say(
@@ -202,15 +222,30 @@ def fetch(options: Namespace) -> None:
 
 
 def export(options: Namespace) -> None:
-    from hayrick.commands.export import export, read_options
+    from hayrick.api.export import export
 
     names = ("length", "samples", "seed", "tokenizer", "mirror")
     given = {name: getattr(options, name) for name in names}
-    _print_lines(export(options.task, options=read_options(options.option or ()), **given))
+    _print_lines(export(options.task, options=_read_options(options.option or ()), **given))
+
+
+def _read_options(written: Iterable[str]) -> dict[str, Any]:
+    """Options as the command line gives them. A value is JSON where it can be, else text."""
+    options = {}
+    for each in written:
+        key, equals, value = each.partition("=")
+        if not equals:
+            raise HayrickError(f"--option {each}: write it as KEY=VALUE, such as hops=6.")
+        try:
+            options[key] = json.loads(value)
+        except ValueError:
+            options[key] = value
+    return options
 
 
 def grade(options: Namespace) -> None:
-    from hayrick.commands.grade import grade_located, read_rows
+    from hayrick.api.grade import grade_located
+    from hayrick.reading.json_rows import read_rows
 
     if options.file == "-":
         _print_lines(grade_located(read_rows(sys.stdin.buffer, "standard input"), options.mirror))

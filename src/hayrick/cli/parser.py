@@ -3,7 +3,8 @@
 import argparse
 from typing import NoReturn
 
-from hayrick.version import VERSION
+from hayrick.core.version import VERSION
+from hayrick.engines import ENGINES
 
 
 class _Parser(argparse.ArgumentParser):
@@ -178,7 +179,7 @@ def _add_selection(parser: argparse.ArgumentParser) -> None:
         action="append",
         dest="models",
         metavar="ENGINE:NAME",
-        help="the engine is openai, vllm or transformers; repeatable",
+        help=f"the engine is one of {', '.join(ENGINES)}; repeatable",
     )
     add("--base-url", metavar="URL", help="the server of the openai models")
     add("--tokenizer", metavar="NAME", help="the Hub repository or folder that counts tokens")

@@ -4,18 +4,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from hayrick.files import plain
-from hayrick.hashing import digest
-from hayrick.prompts import Outline
-from hayrick.sources.files import ORIGINALS, Obtained
-from hayrick.task import LENGTH_TOKENIZER, AnswerKey, Sample, Spec
+from hayrick.core.files import plain
+from hayrick.core.hashing import digest
+from hayrick.core.prompts import PromptStats
+from hayrick.core.sources import ORIGINALS, FetchedFile
+from hayrick.core.task import LENGTH_TOKENIZER, AnswerKey, Sample, Spec
 
 
 @dataclass(frozen=True)
 class Row:
     source_id: str
     occurrence: int
-    outline: Outline
+    outline: PromptStats
     key: AnswerKey
     document: str | None
     depth: float | None
@@ -26,7 +26,7 @@ class Row:
         return Row(
             source_id=sample.source_id,
             occurrence=sample.occurrence,
-            outline=Outline.of(sample.prompt),
+            outline=PromptStats.of(sample.prompt),
             key=sample.key,
             document=sample.document,
             depth=sample.depth,
@@ -47,7 +47,7 @@ class Dataset:
 
 @dataclass(frozen=True)
 class Validation:
-    """That a dataset passed the gate, and by which rules."""
+    """That a dataset passed validation, and by which rules."""
 
     dataset_id: str
     rules: list[str]
@@ -59,7 +59,7 @@ def dataset_id(samples: Sequence[tuple[str, AnswerKey]]) -> str:
     return digest([[prompt, key.references, key.extra] for prompt, key in samples])
 
 
-def recipe(spec: Spec, files: Sequence[Obtained]) -> dict[str, Any]:
+def recipe(spec: Spec, files: Sequence[FetchedFile]) -> dict[str, Any]:
     """How a dataset was made, less what belongs to the model."""
     return {
         "task": spec.task,
@@ -80,6 +80,6 @@ def recipe_options(spec: Spec) -> dict[str, Any]:
     return spec.options | declared | ({LENGTH_TOKENIZER: measuring.id} if measuring else {})
 
 
-def is_measured(file: Obtained) -> bool:
+def is_measured(file: FetchedFile) -> bool:
     """Whether it is part of a recipe. Saving a document another way changes only its original."""
     return file.kind != "tokenizer" and not file.name.startswith(ORIGINALS)

@@ -5,12 +5,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from hayrick.benchmarks import task_of
-from hayrick.errors import HayrickError, LengthError
-from hayrick.prompts import Prompt
-from hayrick.storage.counts import open_tokenizer
+from hayrick.core.errors import HayrickError, LengthError
+from hayrick.core.prompts import Prompt
+from hayrick.core.task import Candidate, Inputs, Sample, Spec
 from hayrick.storage.store import Store
-from hayrick.task import Candidate, Inputs, Sample, Spec
-from hayrick.tokenizer import ModelTokenizer
+from hayrick.tokens.counts import open_tokenizer
+from hayrick.tokens.tokenizer import ModelTokenizer
 
 
 def inputs_of(spec: Spec, paths: Mapping[str, Path], store: Store) -> Inputs:

@@ -1,47 +1,173 @@
-"""What an engine gives back: a completion, or a fault that is never mistaken for one."""
+"""The interface between Hayrick and every way of reaching a model."""
 
-from dataclasses import dataclass
-from typing import Literal, Protocol
+from __future__ import annotations
 
-from hayrick.prompts import Request
+import importlib
+import json
+import threading
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field, replace
+from typing import Annotated, Any, Generic, Protocol
 
-FaultKind = Literal[
-    "transient",  # Try again.
-    "throttled",  # Try again, with fewer requests at once.
-    "unreachable",  # Try again, and in the end give up on this replica.
-    "rejected",  # This request will not succeed, though others may.
-    "fatal",  # No request to this model will succeed.
-    "too_long",
-    "filtered",
-]
+from pydantic import PlainValidator
+from typing_extensions import TypeVar
+
+from hayrick.config.models import LocalSettings, ModelSettings, Prices
+from hayrick.core.hashing import digest
+from hayrick.core.prompts import Decoding, Request
+from hayrick.core.replies import Completion, Fault, Response
+from hayrick.core.tokenizers import TokenizerFiles
+from hayrick.engines import ENGINES, JUDGE_ENGINES
+from hayrick.storage.workspace import Workspace
+from hayrick.tokens.pins import Pinned, Pins, hash_weights
+
+S = TypeVar("S", bound=ModelSettings, default=ModelSettings)
+FREE = Prices(input=0, output=0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Capabilities:
+    """What planning and sending must know of a model before it is started."""
+
+    local: bool = False  # Whether it takes this machine's hardware, so that models take turns.
+    gpus: int = 0  # For each replica.
+    replicas: int = 1  # The copies that a cluster should load.
+    prefill: bool = False  # Whether it can continue an answer, unless the user says otherwise.
+    batched: bool = False  # Whether its requests go through a BatchEngine.
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelIdentity:
+    """An engine's part of a model's id: all that can change its replies, and nothing else."""
+
+    name: str  # Empty for a folder, whose path is no part of the model.
+    weights: Mapping[str, str]
+    serving: Mapping[str, Any] = field(default_factory=dict)  # Blank values are left out.
+    pinned: Pinned | None = None  # The repository or folder, if the engine loads it itself.
+    window: int | None = None  # By its configuration.
 
 
 @dataclass(frozen=True)
-class Completion:
-    text: str
-    finish_reason: str | None
-    reasoning: str | None = None
-    served_model: str | None = None
-    prompt_tokens: int | None = None
-    completion_tokens: int | None = None  # Hidden reasoning included.
-    cached_tokens: int | None = None
-    cache_write_tokens: int | None = None
-    hid_reasoning: bool = False  # Then `text` is the answer alone.
+class Model(Generic[S]):
+    """A model's settings, resolved to pinned weights and files."""
 
+    label: str  # The user's name for it, which enters no id.
+    settings: Annotated[S, PlainValidator(lambda given: _stored_settings(given))]
+    identity: dict[str, Any]
+    commit: str | None = None  # The locked Hub revision of weights that we load.
+    tokenizer: TokenizerFiles | None = None
+    chat_template: str | None = None
+    own_window: int | None = None  # From the configuration of weights that we load.
 
-class Fault(Exception):
-    def __init__(
-        self, kind: FaultKind, reason: str, *, wait: float | None = None, billed: bool = False
-    ) -> None:
-        super().__init__(reason)
-        self.kind, self.reason = kind, reason
-        self.wait = wait  # The seconds that the server asked for.
-        self.billed = billed  # Whether the provider may have charged for it all the same.
+    @property
+    def id(self) -> str:
+        return digest(self.identity)
+
+    @property
+    def provider(self) -> Provider[S]:
+        return provider_of(self.settings.engine)
+
+    @property
+    def capabilities(self) -> Capabilities:
+        return self.provider.capabilities(self.settings)
+
+    @property
+    def prices(self) -> Prices | None:
+        return self.settings.prices or self.provider.prices(self.settings)
+
+    @property
+    def takes_prefill(self) -> bool:
+        return self.capabilities.prefill if self.settings.prefill is None else self.settings.prefill
+
+    @property
+    def takes_completions(self) -> bool:
+        """A served model with a Hugging Face tokenizer is taken to be an open one, which does."""
+        if self.settings.completions is not None:
+            return self.settings.completions
+        return bool(self.tokenizer and not self.tokenizer.encoding)
+
+    def decoding(self, own: Decoding) -> Decoding:
+        return self.provider.effective(self.settings, own)
 
 
 class Engine(Protocol):
+    """A running model."""
+
     replicas: int
     concurrency: int  # For each replica.
 
-    def complete(self, request: Request, replica: int, timeout: float) -> Completion:
-        """Send the request unaltered, once. Anything but a reply raises a Fault."""
+    def complete(self, request: Request, replica: int, timeout: float) -> Response:
+        """Send the request unaltered, once. Raises a Fault if no response came."""
+
+
+class Provider(Protocol[S]):
+    """One kind of engine. A subclass needs `settings_type`, `identify` and `start`."""
+
+    settings_type: type[S]
+
+    def with_defaults(self, settings: S) -> S:
+        """Fill in the defaults that depend on this machine, so that the identity records them."""
+        return settings
+
+    def capabilities(self, settings: S) -> Capabilities:
+        return Capabilities()
+
+    def one_replica(self, settings: S) -> S:
+        """The settings of one of the copies that a cluster loads."""
+        return settings
+
+    def identify(self, settings: S, pins: Pins) -> ModelIdentity: ...
+
+    def effective(self, settings: S, decoding: Decoding) -> Decoding:
+        """A task's request settings as they will be sent. A request's key hashes these."""
+        omit, chosen = settings.omit, settings.temperature
+        temperature = decoding.temperature if chosen is None else chosen
+        budget = settings.max_tokens or decoding.max_tokens
+        return replace(
+            decoding,
+            max_tokens=budget + (settings.thinking_tokens or 0),
+            temperature=None if "temperature" in omit else temperature,
+            top_p=None if "top_p" in omit else settings.top_p or decoding.top_p,
+            seed=None if "seed" in omit else decoding.seed,
+        )
+
+    def prices(self, settings: S) -> Prices | None:
+        """None is unknown, never free."""
+        return FREE if self.capabilities(settings).local else None
+
+    def check(self, model: Model[S], workspace: Workspace) -> int | None:
+        """Raise if the model plainly cannot be used; else give its window. Starts nothing."""
+        return None
+
+    def start(
+        self, model: Model[S], workspace: Workspace, cancelled: threading.Event
+    ) -> AbstractContextManager[Engine]: ...
+
+    def parse(self, response: Response, prefill: str) -> Completion:
+        """The completion in a response, or else a Fault. It must be pure: stored responses are
+        parsed again. The default reads `Response.of` and `Response.too_long`."""
+        if response.status == 413:
+            raise Fault("too_long", response.body)
+        return Completion(**json.loads(response.body))
+
+
+def provider_of(engine: str) -> Provider[Any]:
+    provider: Provider[Any] = importlib.import_module((ENGINES | JUDGE_ENGINES)[engine]).PROVIDER
+    return provider
+
+
+def _stored_settings(given: dict[str, Any]) -> Any:
+    return provider_of(given["engine"]).settings_type.model_validate(given)
+
+
+def pinned_identity(settings: LocalSettings, pins: Pins, **serving: Any) -> ModelIdentity:
+    """The identity of weights that we load: their Hub commit, or the hash of their files."""
+    pinned = pins.pin(settings.model, settings.revision)
+    serving = {"dtype": None if settings.dtype == "auto" else settings.dtype, **serving}
+    name, weights = settings.model, {"commit": pinned.commit or ""}
+    if pinned.commit is None:
+        name, weights = "", {"sha256": hash_weights(pins.locate(name), pins.store)}
+    return ModelIdentity(
+        name=name, weights=weights, serving=serving, pinned=pinned, window=pinned.window
+    )

@@ -5,21 +5,22 @@ the whole prompt, and a classifier the pair. The reply is 1 or 0; the reason is 
 """
 
 import threading
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, closing
 from dataclasses import dataclass
 from typing import Any
 
-from hayrick import console
-from hayrick.engines import in_process
-from hayrick.engines.base import Completion, Fault
-from hayrick.errors import HayrickError, first_line
-from hayrick.prompts import Request
+from hayrick.core.errors import HayrickError, first_line
+from hayrick.core.prompts import Request
+from hayrick.core.replies import Completion, Fault, Response
+from hayrick.engines import transformers as in_process
+from hayrick.engines.base import Engine, Model
+from hayrick.engines.transformers import TransformersProvider, TransformersSettings
 from hayrick.sources import hub
-from hayrick.tokenizer import import_transformers, load_tokenizer
-from hayrick.workspace.layout import Workspace
-from hayrick.workspace.plans import Model
+from hayrick.storage.workspace import Workspace
+from hayrick.tokens.tokenizer import import_transformers, load_tokenizer
 
+_ENGINE = "entailment"
 _USUAL_WINDOW = 512
 _PLAIN_TRUTH = "The house has a red door."
 _WORDS_FOR_ENTAILED = ("1", "yes", "entailment")
@@ -34,7 +35,7 @@ class _Waiting:
 class EntailmentEngine:
     replicas = 1
 
-    def __init__(self, model: Model, workspace: Workspace) -> None:
+    def __init__(self, model: Model[TransformersSettings], workspace: Workspace) -> None:
         self._entailed = _entailed_label(model, _configuration(model, workspace))
         folder = in_process.weights_folder(model, workspace)
         kind = "Seq2SeqLM" if self._entailed is None else "SequenceClassification"
@@ -46,7 +47,7 @@ class EntailmentEngine:
         self._busy = threading.Lock()
         self._word: str | None = None
 
-    def complete(self, request: Request, replica: int, timeout: float) -> Completion:
+    def complete(self, request: Request, replica: int, timeout: float) -> Response:
         self._queue.append(own := _Waiting(request))
         while own.result is None:
             with self._busy:
@@ -56,7 +57,7 @@ class EntailmentEngine:
                     self._settle(batch)
         if isinstance(own.result, Fault):
             raise own.result
-        return own.result
+        return Response.of(own.result)
 
     def _settle(self, batch: Sequence[_Waiting]) -> None:
         import torch
@@ -136,7 +137,7 @@ class EntailmentEngine:
         in_process.free_memory()
 
 
-def _configuration(model: Model, workspace: Workspace) -> Any:
+def _configuration(model: Model[TransformersSettings], workspace: Workspace) -> Any:
     name = model.settings.model
     folder = hub.download_tokenizer(name, model.commit) if model.commit else workspace.locate(name)
     try:
@@ -145,7 +146,7 @@ def _configuration(model: Model, workspace: Workspace) -> Any:
         raise HayrickError(f"cannot read {name}: {first_line(error)}") from None
 
 
-def _entailed_label(model: Model, configuration: Any) -> int | None:
+def _entailed_label(model: Model[TransformersSettings], configuration: Any) -> int | None:
     """The class that means entailment, or None for a model that generates its answer."""
     for label, name in configuration.id2label.items():
         if name.lower().startswith("entail"):
@@ -158,15 +159,23 @@ def _entailed_label(model: Model, configuration: Any) -> int | None:
     )
 
 
-def check(model: Model, workspace: Workspace) -> None:
-    in_process.check(model, workspace)
-    _entailed_label(model, _configuration(model, workspace))
+class EntailmentProvider(TransformersProvider):
+    def check(self, model: Model[TransformersSettings], workspace: Workspace) -> None:
+        super().check(model, workspace)
+        _entailed_label(model, _configuration(model, workspace))
+
+    def start(
+        self, model: Model[TransformersSettings], workspace: Workspace, cancelled: threading.Event
+    ) -> AbstractContextManager[Engine]:
+        return closing(EntailmentEngine(model, workspace))
 
 
-@contextmanager
-def start(
-    model: Model, workspace: Workspace, cancelled: threading.Event
-) -> Iterator[EntailmentEngine]:
-    console.say(f"Loading {model.settings.model}")
-    with closing(EntailmentEngine(model, workspace)) as engine:
-        yield engine
+def entailment_settings(**chosen: Any) -> TransformersSettings:
+    return TransformersSettings(engine=_ENGINE, **chosen)
+
+
+def is_entailment_model(identity: Mapping[str, Any]) -> bool:
+    return bool(identity["engine"] == _ENGINE)
+
+
+PROVIDER = EntailmentProvider()

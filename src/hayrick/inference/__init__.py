@@ -1,1 +1,1 @@
-"""Send the requests that are still owed, once each."""
+"""Send the pending requests, once each, and read the replies."""

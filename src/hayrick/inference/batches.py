@@ -1,32 +1,32 @@
-"""Send requests through the Batch API. A batch is noted on disk before it exists, so a killed run
-finds it again instead of paying twice."""
+"""Send requests in batches.
+
+A batch is noted on disk before it exists, so a killed run finds it again instead of paying twice.
+"""
 
 import contextlib
-import json
 import threading
 import uuid
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Iterator
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal, TypeVar
 
-from hayrick import console
-from hayrick.engines import wire
-from hayrick.engines.base import Fault
-from hayrick.engines.batch_api import Batch, BatchApi, Gone
-from hayrick.files import read_json, write_json
-from hayrick.inference.asks import Ask, Job, Setback
+from hayrick.core import console
+from hayrick.core.files import read_json, write_json
+from hayrick.core.prompts import Request
+from hayrick.core.replies import Fault
+from hayrick.engines.base import Model
+from hayrick.engines.batches import BatchEngine, BatchHandle, BatchNotFound
 from hayrick.inference.budget import Budget
 from hayrick.inference.fit import likely_tokens
 from hayrick.inference.prompts import PromptReader
 from hayrick.inference.recorder import Recorder
+from hayrick.inference.requests import Job, PlannedRequest, SendFailure
 from hayrick.inference.throttle import backoff
-from hayrick.prompts import Request
 from hayrick.storage.store import Store
-from hayrick.workspace.plans import Model
 
 T = TypeVar("T")
-MOST_BYTES, MOST_REQUESTS = 190_000_000, 50_000  # The provider's limits are 200 MB and 50,000.
 ROUNDS = 3  # What a batch leaves undone goes into another; each can take a day.
 LONGEST_POLL = 60.0
 
@@ -36,13 +36,13 @@ class Note:
     """A batch whose results are not in the reply store yet."""
 
     file_id: str
-    asks: list[Ask]
+    asks: list[PlannedRequest]
     batch_id: str | None = None
     format: Literal[1] = 1
 
 
 @dataclass
-class _Open:
+class _OpenBatch:
     path: Path
     note: Note
     reserved: dict[str, float] = field(default_factory=dict)
@@ -50,175 +50,158 @@ class _Open:
     faults: dict[str, Fault] | None = None  # Once collected: the requests that got no reply.
 
 
-def notes_folder(store: Store, model: Model) -> Path:
-    return store.root / "batches" / model.id
+def open_notes(store: Store, model: Model) -> dict[Path, Note]:
+    return {path: read_json(path, Note) for path in store.root.glob(f"batches/{model.id}/*.json")}
 
 
 class BatchSender:
     def __init__(
         self,
         model: Model,
-        api: BatchApi,
+        engine: BatchEngine,
         recorder: Recorder,
         budget: Budget,
         store: Store,
         cancelled: threading.Event,
     ) -> None:
-        self._model, self._api, self._recorder = model, api, recorder
+        self._model, self._engine, self._recorder = model, engine, recorder
         self._budget, self._store, self._cancelled = budget, store, cancelled
-        self._folder = notes_folder(store, model)
-        self._earlier = [_Open(path, read_json(path, Note)) for path in self._folder.glob("*.json")]
+        self._earlier = [_OpenBatch(*noted) for noted in open_notes(store, model).items()]
         self._submitting = threading.Lock()
 
-    def reattach(self, job: Job) -> tuple[Job, dict[str, Setback]]:
+    def reattach(self, job: Job) -> tuple[Job, dict[str, SendFailure]]:
         """Collect earlier runs' batches that hold this job's requests, and give what is left."""
-        asks = {ask.key: ask for ask in job.asks}
+        left = {planned.key: planned for planned in job.requests}
         try:
             for batch in self._earlier:
-                if held := asks.keys() & {ask.key for ask in batch.note.asks}:
+                if held := left.keys() & {planned.key for planned in batch.note.asks}:
                     console.say(f"{job.name}: reattaching to a batch from an earlier run")
                     for key in held - self._collect(batch).keys():
-                        del asks[key]
+                        del left[key]
         except Fault as fault:  # Its replies may yet come, so nothing is sent in their place.
-            return replace(job, asks=[]), dict.fromkeys(asks, Setback("failed", fault.reason))
-        return replace(job, asks=list(asks.values())), {}
+            failure = SendFailure("failed", fault.reason)
+            return replace(job, requests=[]), dict.fromkeys(left, failure)
+        return replace(job, requests=list(left.values())), {}
 
-    def send(self, job: Job) -> dict[str, Setback]:
-        faults = dict.fromkeys((ask.key for ask in job.asks), Fault("transient", "not sent"))
+    def send(self, job: Job) -> dict[str, SendFailure]:
+        faults = {planned.key: Fault("transient", "not sent") for planned in job.requests}
 
-        def collect(batch: _Open) -> None:
+        def collect(batch: _OpenBatch) -> None:
             left = self._collect(batch)
-            for ask in batch.note.asks:
-                faults.pop(ask.key)
+            for planned in batch.note.asks:
+                faults.pop(planned.key)
             faults.update(left)
 
         for _ in range(min(self._model.settings.retries + 1, ROUNDS)):
-            final = ("rejected", "fatal")
-            asks = [
-                ask for ask in job.asks if ask.key in faults and faults[ask.key].kind not in final
-            ]
-            submitted: list[_Open] = []
+            again = [p for p in job.requests if p.key in faults and faults[p.key].may_pass]
+            submitted: list[_OpenBatch] = []
             try:
                 try:
-                    self._submit_all(replace(job, asks=asks), submitted, collect)
+                    self._submit_all(replace(job, requests=again), submitted, collect)
                 finally:  # What is paid for is collected, whatever stopped the rest.
                     with contextlib.ExitStack() as each:
                         for batch in reversed(submitted):
                             each.callback(collect, batch)
             except Fault as fault:
-                return dict.fromkeys(faults, Setback("failed", fault.reason))
-        return {key: Setback("failed", fault.reason) for key, fault in faults.items()}
+                return dict.fromkeys(faults, SendFailure("failed", fault.reason))
+        return {key: SendFailure("failed", fault.reason) for key, fault in faults.items()}
 
     def _submit_all(
-        self, job: Job, submitted: list[_Open], collect: Callable[[_Open], None]
+        self, job: Job, submitted: list[_OpenBatch], collect: Callable[[_OpenBatch], None]
     ) -> None:
-        with self._submitting, contextlib.closing(self._files(job)) as files:
-            for path, asks, endpoint in files:
-                reserved = self._reserve(asks)
+        with self._submitting:
+            for part in self._split(job):
+                reserved = self._reserve(part)
                 try:
-                    kept = [ask for ask in asks if ask.key in reserved]
-                    batch = self._submit(path, kept, endpoint, reserved) if kept else None
+                    if reserved:
+                        affordable = replace(job, requests=part[: len(reserved)])
+                        submitted.append(self._submit(affordable, reserved))
                 except Fault:
                     self._release(reserved)
                     raise
-                if batch:
-                    console.say(
-                        f"{job.name}: submitted {batch.note.batch_id}, with {len(kept):,} requests"
-                    )
-                    submitted.append(batch)
-                if len(kept) < len(asks):
+                if len(reserved) < len(part):
                     raise Fault("fatal", self._budget.exhausted)
-                if self._model.settings.batch_tokens:  # A cap on queued tokens: one at a time.
+                if self._engine.limits.queued_tokens:
                     collect(submitted.pop())
 
-    def _files(self, job: Job) -> Generator[tuple[Path, list[Ask], str]]:
-        """Files of requests within the limits, one on disk at a time."""
-        most_tokens = self._model.settings.batch_tokens or float("inf")
-        path = self._store.partials / f"{uuid.uuid4().hex}.jsonl"
-        path.parent.mkdir(parents=True, exist_ok=True)
-        prompts, asks, tokens, endpoint = PromptReader(job, self._store.cache), list[Ask](), 0, ""
-        try:
-            with path.open("wb", buffering=0) as file:
-                # Side by side, requests with the same prefix can hit the provider's cache.
-                for ask in sorted(job.asks, key=lambda ask: ask.outline.prefix or ""):
-                    request = Request(prompts.take(ask), ask.decoding)
-                    url = f"/v1{wire.route(request.prompt)}"
-                    body = wire.request_body(request, self._model.settings)
-                    entry = {"custom_id": ask.key, "method": "POST", "url": url, "body": body}
-                    line = json.dumps(entry, ensure_ascii=False).encode() + b"\n"
-                    full = file.tell() + len(line) > MOST_BYTES or len(asks) == MOST_REQUESTS
-                    if asks and (
-                        full or tokens + likely_tokens(ask) > most_tokens or url != endpoint
-                    ):
-                        yield path, asks, endpoint
-                        file.truncate(file.seek(0))
-                        asks, tokens = [], 0
-                    while line:
-                        line = line[file.write(line) :]
-                    asks.append(ask)
-                    tokens, endpoint = tokens + likely_tokens(ask), url
-            if asks:
-                yield path, asks, endpoint
-        finally:
-            prompts.close()
-            path.unlink(missing_ok=True)
+    def _requests(self, job: Job) -> Iterator[tuple[str, Request]]:
+        with closing(PromptReader(job, self._store.cache)) as prompts:
+            for planned in job.requests:
+                yield planned.key, Request(prompts.take(planned), planned.decoding)
 
-    def _reserve(self, asks: list[Ask]) -> dict[str, float]:
+    def _split(self, job: Job) -> Iterator[list[PlannedRequest]]:
+        """The requests of each batch, within the engine's limits."""
+        limits = self._engine.limits
+        sizes = {key: self._engine.size(key, request) for key, request in self._requests(job)}
+        part, size, tokens = list[PlannedRequest](), 0, 0
+        # Side by side, requests with the same prefix can hit the provider's cache.
+        for planned in sorted(job.requests, key=lambda p: (p.outline.mode, p.outline.prefix or "")):
+            size, tokens = size + sizes[planned.key], tokens + likely_tokens(planned)
+            if part and (
+                size > limits.bytes
+                or tokens > (limits.queued_tokens or tokens)
+                or len(part) == limits.requests
+                or planned.outline.mode != part[0].outline.mode
+            ):
+                yield part
+                part, size, tokens = [], sizes[planned.key], likely_tokens(planned)
+            part.append(planned)
+        if part:
+            yield part
+
+    def _reserve(self, requests: list[PlannedRequest]) -> dict[str, float]:
         """Set money aside for as many requests, from the first on, as the budget allows."""
         reserved = {}
-        for ask in asks:
-            amount = self._recorder.greatest_cost(ask, batch=True)
+        for planned in requests:
+            amount = self._recorder.greatest_cost(planned, batch=True)
             if not self._budget.reserve(amount, wait=False):
                 break
-            reserved[ask.key] = amount
+            reserved[planned.key] = amount
         return reserved
 
-    def _release(self, reserved: dict[str, float]) -> None:
+    def _release(self, reserved: dict[str, float], *, billed: bool = False) -> None:
         while reserved:
-            self._budget.settle(reserved.popitem()[1], 0.0)
+            amount = reserved.popitem()[1]
+            self._budget.settle(amount, amount if billed else 0.0)
 
-    def _submit(
-        self, path: Path, asks: list[Ask], endpoint: str, reserved: dict[str, float]
-    ) -> _Open:
-        with path.open("r+b") as file:
-            file.truncate(sum(len(file.readline()) for _ in asks))
-        file_id = self._patiently(lambda: self._api.upload(path))
-        batch = _Open(self._folder / f"{uuid.uuid4().hex}.json", Note(file_id, asks), reserved)
-        write_json(batch.path, batch.note)
+    def _submit(self, job: Job, reserved: dict[str, float]) -> _OpenBatch:
+        handle = self._with_retries(lambda: self._engine.prepare(self._requests(job)))
+        path = self._store.root / "batches" / self._model.id / f"{uuid.uuid4().hex}.json"
+        write_json(path, Note(handle.upload_id, job.requests))
         tried = False
 
-        def create() -> Batch:
+        def submit() -> BatchHandle:
             nonlocal tried
             # A call whose answer was lost may have made the batch all the same.
-            earlier, tried = self._api.find(file_id) if tried else None, True
-            return earlier or self._api.create(file_id, endpoint)
+            earlier, tried = self._engine.find(handle) if tried else None, True
+            return earlier or self._engine.submit(handle)
 
-        batch.note = replace(batch.note, batch_id=self._patiently(create).id)
-        write_json(batch.path, batch.note)
-        return batch
+        note = Note(handle.upload_id, job.requests, self._with_retries(submit).batch_id)
+        write_json(path, note)
+        console.say(f"{job.name}: submitted {note.batch_id}, with {len(note.asks):,} requests")
+        return _OpenBatch(path, note, reserved)
 
-    def _collect(self, batch: _Open) -> dict[str, Fault]:
+    def _collect(self, batch: _OpenBatch) -> dict[str, Fault]:
         """Wait for a batch, store its replies, and give the faults of the other requests."""
+        handle = BatchHandle(batch.note.file_id, batch.note.batch_id)
         with batch.lock:
             if batch.faults is None:
                 try:
-                    batch.faults = self._store_results(batch)
+                    batch.faults = self._store_results(batch, handle)
                 except Fault as fault:
                     batch.faults = self._if_never_made(batch, fault)
                 self._release(batch.reserved)
                 batch.path.unlink(missing_ok=True)
                 with contextlib.suppress(Fault):  # Uploads count against the user's storage.
-                    self._api.delete(batch.note.file_id)
+                    self._engine.delete(handle)
             return batch.faults
 
-    def _if_never_made(self, batch: _Open, fault: Fault) -> dict[str, Fault]:
+    def _if_never_made(self, batch: _OpenBatch, fault: Fault) -> dict[str, Fault]:
         """Free its requests if a batch does not exist. Otherwise it stays noted, and billed."""
-        if isinstance(fault, Gone) and batch.note.batch_id is None:
-            return {ask.key: Fault("transient", fault.reason) for ask in batch.note.asks}
-        while batch.reserved:
-            amount = batch.reserved.popitem()[1]
-            self._budget.settle(amount, amount)
-        if isinstance(fault, Gone):
+        if isinstance(fault, BatchNotFound) and batch.note.batch_id is None:
+            return {planned.key: Fault("transient", fault.reason) for planned in batch.note.asks}
+        self._release(batch.reserved, billed=True)
+        if isinstance(fault, BatchNotFound):
             raise Fault(
                 "fatal",
                 f"the provider does not know {batch.note.batch_id}; use the key that made it, or "
@@ -226,44 +209,28 @@ class BatchSender:
             )
         raise fault
 
-    def _store_results(self, batch: _Open) -> dict[str, Fault]:
-        ended = self._wait_for(batch.note)
-        asks = {ask.key: ask for ask in batch.note.asks}
-        undone = Fault(
-            "transient" if ended.status in ("expired", "completed") else "fatal", ended.explanation
-        )
-        faults = dict.fromkeys(asks, undone)
-        for key, status, body in self._patiently(lambda: self._api.results(ended)):
-            if faults.pop(key, None) is None:
-                continue
-            cost = 0.0
-            try:
-                cost = self._recorder.completion(
-                    asks[key], wire.read_response(status, body, {}), batch=True
-                )
-            except Fault as fault:
-                if fault.kind in ("too_long", "filtered"):
-                    self._recorder.refusal(asks[key], fault)
-                else:
-                    faults[key] = fault
-            if key in batch.reserved:  # An earlier run's batch came out of that run's budget.
-                self._budget.settle(batch.reserved.pop(key), cost)
-        return faults
-
-    def _wait_for(self, note: Note) -> Batch:
-        def look() -> Batch:
-            found = self._api.get(note.batch_id) if note.batch_id else self._api.find(note.file_id)
-            if found is None:
-                raise Gone("fatal", "the batch was never made")
-            return found
-
+    def _store_results(self, batch: _OpenBatch, noted: BatchHandle) -> dict[str, Fault]:
+        handle = noted if noted.batch_id else self._with_retries(lambda: self._engine.find(noted))
+        if handle is None:
+            raise BatchNotFound("fatal", "the batch was never made")
         pause = 0.25
-        while not (batch := self._patiently(look)).ended:
+        while not (state := self._with_retries(lambda: self._engine.poll(handle))).ended:
             self._pause(pause)
             pause = min(pause * 1.5, LONGEST_POLL)
-        return batch
+        requests = {planned.key: planned for planned in batch.note.asks}
+        faults = dict.fromkeys(requests, state.unanswered)
+        for key, response in self._with_retries(lambda: list(self._engine.results(handle))):
+            if faults.pop(key, None) is None:
+                continue
+            try:
+                cost = self._recorder.record(requests[key], response).cost
+            except Fault as fault:
+                cost, faults[key] = None, fault
+            if key in batch.reserved:  # An earlier run's batch came out of that run's budget.
+                self._budget.settle(batch.reserved.pop(key), cost or 0.0)
+        return faults
 
-    def _patiently(self, call: Callable[[], T]) -> T:
+    def _with_retries(self, call: Callable[[], T]) -> T:
         failures = 0
         while True:
             self._pause(0)
@@ -271,8 +238,7 @@ class BatchSender:
                 return call()
             except Fault as fault:
                 failures += 1
-                passing = fault.kind in ("transient", "throttled", "unreachable")
-                if not passing or failures > self._model.settings.retries:
+                if not fault.may_pass or failures > self._model.settings.retries:
                     raise
                 self._pause(max(fault.wait or 0, backoff(failures)))
 

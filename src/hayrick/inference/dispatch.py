@@ -14,23 +14,23 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
-from hayrick import console
-from hayrick.engines import engine_for
-from hayrick.engines.base import Engine
-from hayrick.errors import HayrickError
-from hayrick.inference.asks import Job, Setback
+from hayrick.core import console
+from hayrick.core.errors import HayrickError
+from hayrick.core.replies import Limits
+from hayrick.engines.base import Engine, Model
+from hayrick.engines.batches import BatchEngine
+from hayrick.inference.batches import BatchSender
 from hayrick.inference.budget import Budget
 from hayrick.inference.recorder import Recorder
+from hayrick.inference.requests import Job, SendFailure
 from hayrick.inference.sender import GRACE_SECONDS, Sender
-from hayrick.storage.replies import Limits
-from hayrick.workspace.layout import Workspace
-from hayrick.workspace.plans import Model
+from hayrick.storage.workspace import Workspace
 
 # Enough that the next job fills the slots which the last one leaves; few enough to bound memory.
 JOBS_AT_ONCE = 3
 BATCH_JOBS_AT_ONCE = 256
 
-SendJob = Callable[[Job], dict[str, Setback]]
+SendJob = Callable[[Job], dict[str, SendFailure]]
 
 
 class Future(Protocol):
@@ -38,7 +38,7 @@ class Future(Protocol):
 
 
 @dataclass(frozen=True)
-class Lane:
+class ModelQueue:
     """One model's jobs."""
 
     model: Model
@@ -47,98 +47,106 @@ class Lane:
 
 
 @dataclass
-class Work:
+class SendPlan:
     """All that one flow run sends. Flows and tasks get its folder, since prompts are too large."""
 
     workspace: Workspace
-    lanes: list[Lane]
+    queues: list[ModelQueue]
     budget: Budget
-    setbacks: dict[str, Setback] = field(default_factory=dict)
+    failures: dict[str, SendFailure] = field(default_factory=dict)
     cancelled: threading.Event = field(default_factory=threading.Event)
-    tasks: dict[str, Callable[[], dict[str, Setback]]] = field(default_factory=dict)
-    resident: Resident | None = None
+    tasks: dict[str, Callable[[], dict[str, SendFailure]]] = field(default_factory=dict)
+    loaded: LoadedModel | None = None
     name: str = field(default_factory=lambda: uuid.uuid4().hex)
 
     @property
     def folder(self) -> Path:
         """Where a cluster's workers find their jobs."""
-        return self.workspace.store.cache / "work" / self.name
+        return self.workspace.store.cache / "sending" / self.name
 
     def run_task(self, job_name: str) -> None:
-        self.setbacks.update(self.tasks.pop(job_name)())
+        self.failures.update(self.tasks.pop(job_name)())
 
 
 Submit = Callable[[str, int], Future]  # Takes a job's name and the GPUs that it needs.
-OPEN_WORK: dict[str, Work] = {}
+OPEN_PLANS: dict[str, SendPlan] = {}
 
 
 @contextmanager
-def offer(work: Work) -> Iterator[str]:
-    """Give the id by which a flow can reach this work."""
-    OPEN_WORK[str(work.folder)] = work
+def offer(plan: SendPlan) -> Iterator[str]:
+    """Give the id by which a flow can reach this plan."""
+    OPEN_PLANS[str(plan.folder)] = plan
     try:
-        yield str(work.folder)
+        yield str(plan.folder)
     finally:
-        del OPEN_WORK[str(work.folder)]
-        shutil.rmtree(work.folder, ignore_errors=True)
+        del OPEN_PLANS[str(plan.folder)]
+        shutil.rmtree(plan.folder, ignore_errors=True)
 
 
-def run_here(work_id: str) -> None:
-    """Send a work's jobs in threads of this process, as a flow would in its tasks."""
-    work = OPEN_WORK[work_id]
+def run_here(plan_id: str) -> None:
+    """Send a plan's jobs in threads of this process, as a flow would in its tasks."""
+    plan = OPEN_PLANS[plan_id]
     with ThreadPoolExecutor(BATCH_JOBS_AT_ONCE) as pool:
-        dispatch(work, lambda job, _gpus: pool.submit(work.run_task, job))
+        dispatch(plan, lambda job, _gpus: pool.submit(plan.run_task, job))
 
 
-class Resident:
+class LoadedModel:
     """Keeps the last local model running until another needs the hardware, or until the end."""
 
     def __init__(self) -> None:
         self._running, self._started = ExitStack(), dict[str, Engine]()
 
-    def engine(self, model: Model, work: Work) -> Engine:
+    def engine(self, model: Model, plan: SendPlan) -> Engine:
         if model.id not in self._started:
             self.close()
-            starting = engine_for(model).start(model, work.workspace, work.cancelled)
+            starting = model.provider.start(model, plan.workspace, plan.cancelled)
             self._started[model.id] = self._running.enter_context(starting)
         return self._started[model.id]
 
-    def run(self, work_id: str) -> None:
-        OPEN_WORK[work_id].resident = self
-        run_here(work_id)
+    def run(self, plan_id: str) -> None:
+        OPEN_PLANS[plan_id].loaded = self
+        run_here(plan_id)
 
     def close(self) -> None:
         self._started.clear()
         self._running.close()
 
 
-def _engine(work: Work, model: Model) -> AbstractContextManager[Engine]:
-    if work.resident and model.settings.engine != "openai":
-        return nullcontext(work.resident.engine(model, work))
-    return engine_for(model).start(model, work.workspace, work.cancelled)
+def _engine(plan: SendPlan, model: Model) -> AbstractContextManager[Engine]:
+    if plan.loaded and model.capabilities.local:
+        return nullcontext(plan.loaded.engine(model, plan))
+    return model.provider.start(model, plan.workspace, plan.cancelled)
 
 
-def dispatch(work: Work, submit: Submit) -> None:
-    local = [lane for lane in work.lanes if lane.model.settings.engine != "openai"]
-    queues = [local, *([lane] for lane in work.lanes if lane.model.settings.engine == "openai")]
-
-    def run(lanes: Sequence[Lane]) -> None:
-        for lane in lanes:
-            if not work.cancelled.is_set():
-                run_lane(work, lane, submit)
-
-    in_threads([functools.partial(run, lanes) for lanes in queues], len(queues), work)
+def dispatch(plan: SendPlan, submit: Submit) -> None:
+    """Call `submit` for each job when its turn comes. It starts a task that sends the job."""
+    local = [queue for queue in plan.queues if queue.model.capabilities.local]
+    hosted = [[queue] for queue in plan.queues if not queue.model.capabilities.local]
+    side_by_side([local, *hosted], lambda queue: run_queue(plan, queue, submit), plan)
 
 
-def in_threads(calls: Sequence[Callable[[], object]], at_once: int, work: Work) -> None:
+def side_by_side(
+    lines: Sequence[Sequence[ModelQueue]], run: Callable[[ModelQueue], None], plan: SendPlan
+) -> None:
+    """Run all the lines at once, and the queues within each line in turn."""
+
+    def in_turn(line: Sequence[ModelQueue]) -> None:
+        for queue in line:
+            if not plan.cancelled.is_set():
+                run(queue)
+
+    in_threads([functools.partial(in_turn, line) for line in lines], len(lines), plan)
+
+
+def in_threads(calls: Sequence[Callable[[], object]], at_once: int, plan: SendPlan) -> None:
     """Run calls in order, some at once. An error or Ctrl-C lets those under way wind down first."""
 
     def guarded(call: Callable[[], object]) -> None:
         try:
-            if not work.cancelled.is_set():
+            if not plan.cancelled.is_set():
                 call()
         except BaseException:
-            work.cancelled.set()
+            plan.cancelled.set()
             raise
 
     with ThreadPoolExecutor(at_once) as pool:
@@ -149,56 +157,51 @@ def in_threads(calls: Sequence[Callable[[], object]], at_once: int, work: Work) 
             while wait(futures, 0.2).not_done:
                 pass
         except BaseException:
-            work.cancelled.set()
+            plan.cancelled.set()
             console.say(f"Stopping. Replies under way have {GRACE_SECONDS:g} seconds to arrive.")
             raise
     for future in futures:
         future.result()
 
 
-def run_lane(work: Work, lane: Lane, submit: Submit) -> None:
+def run_queue(plan: SendPlan, queue: ModelQueue, submit: Submit) -> None:
     with ExitStack() as stack:
         try:
-            send_job = stack.enter_context(open_session(work, lane))
+            send_job = stack.enter_context(open_session(plan, queue))
         except HayrickError as error:  # This model cannot start; the others go on.
-            setback = Setback("failed", str(error))
-            work.setbacks.update({ask.key: setback for job in lane.jobs for ask in job.asks})
+            failure = SendFailure("failed", str(error))
+            plan.failures.update(
+                {planned.key: failure for job in queue.jobs for planned in job.requests}
+            )
             return
 
         def task(job: Job) -> Callable[[], object]:
-            work.tasks[job.name] = lambda: send_job(job)
+            plan.tasks[job.name] = lambda: send_job(job)
             return lambda: submit(job.name, 0).result()
 
-        at_once = BATCH_JOBS_AT_ONCE if lane.model.settings.batch else JOBS_AT_ONCE
-        in_threads([task(job) for job in lane.jobs], at_once, work)
+        at_once = BATCH_JOBS_AT_ONCE if queue.model.capabilities.batched else JOBS_AT_ONCE
+        in_threads([task(job) for job in queue.jobs], at_once, plan)
 
 
 @contextmanager
-def open_session(work: Work, lane: Lane) -> Iterator[SendJob]:
+def open_session(plan: SendPlan, queue: ModelQueue) -> Iterator[SendJob]:
     """Start a model, and give the function that sends it a job."""
-    model, store = lane.model, work.workspace.store
+    model, store = queue.model, plan.workspace.store
     with (
-        closing(Recorder(model, lane.limits, store)) as recorder,
-        _engine(work, model) as engine,
+        closing(Recorder(model, queue.limits, store)) as recorder,
+        _engine(plan, model) as engine,
     ):
-        sender = Sender(model, engine, recorder, work.budget, store, work.cancelled)
+        sender = Sender(model, engine, recorder, plan.budget, store, plan.cancelled)
         try:
-            if model.settings.engine != "openai":
+            if not isinstance(engine, BatchEngine):
                 yield sender.send
                 return
-            from hayrick.engines.batch_api import BatchApi
-            from hayrick.engines.hosted import HostedEngine
-            from hayrick.inference.batches import BatchSender
+            batches = BatchSender(model, engine, recorder, plan.budget, store, plan.cancelled)
 
-            assert isinstance(engine, HostedEngine)
-            batches = BatchSender(
-                model, BatchApi(engine), recorder, work.budget, store, work.cancelled
-            )
-
-            def send_job(job: Job) -> dict[str, Setback]:
+            def send_job(job: Job) -> dict[str, SendFailure]:
                 # Even with `batch` switched off since, a batch that was paid for is collected.
-                rest, setbacks = batches.reattach(job)
-                return setbacks | (batches if model.settings.batch else sender).send(rest)
+                rest, failures = batches.reattach(job)
+                return failures | (batches if model.capabilities.batched else sender).send(rest)
 
             yield send_job
         finally:

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
 
-from hayrick.errors import HayrickError
-from hayrick.inference.asks import Ask, Job
-from hayrick.prompts import Prompt
+from hayrick.core.errors import HayrickError
+from hayrick.core.prompts import Prompt
+from hayrick.inference.requests import Job, PlannedRequest
 
 
 class PromptReader:
@@ -17,7 +17,7 @@ class PromptReader:
 
     def __init__(self, job: Job, scratch: Path) -> None:
         self._haystack, self._scratch = job.haystack, scratch
-        self._wanted = {ask.position for ask in job.asks if ask.prompt is None}
+        self._wanted = {request.position for request in job.requests if request.prompt is None}
         self._stream = self._read()
         self._spool: IO[bytes] | None = None
         self._offsets: dict[int, int] = {}
@@ -28,12 +28,12 @@ class PromptReader:
 
         yield from enumerate(sample.prompt for sample in read_haystack(self._haystack))
 
-    def take(self, ask: Ask) -> Prompt:
-        """The prompt of an ask. Each can be taken once."""
+    def take(self, request: PlannedRequest) -> Prompt:
+        """The prompt of a request. Each can be taken once."""
         with self._lock:
-            prompt = ask.prompt or self._find(ask.position)
+            prompt = request.prompt or self._find(request.position)
         # A reply would otherwise be stored under the key of a prompt that was never sent.
-        if prompt is None or prompt.digest() != ask.outline.digest:
+        if prompt is None or prompt.digest() != request.outline.digest:
             raise HayrickError(
                 f"{self._haystack} was changed after it was validated. "
                 "Delete data/haystacks and the store's cache folder, and run again."

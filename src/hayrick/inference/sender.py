@@ -5,26 +5,26 @@ import time
 from collections import deque
 from dataclasses import dataclass, field
 
-from hayrick import console
-from hayrick.engines.base import Engine, Fault
-from hayrick.inference.asks import Ask, Job, Setback
+from hayrick.core import console
+from hayrick.core.prompts import Request
+from hayrick.core.replies import Fault
+from hayrick.engines.base import Engine, Model
 from hayrick.inference.budget import Budget
 from hayrick.inference.fit import likely_tokens
 from hayrick.inference.order import PrefixQueue
 from hayrick.inference.prompts import PromptReader
 from hayrick.inference.recorder import Recorder
-from hayrick.inference.throttle import Gate, Pace, backoff
-from hayrick.prompts import Request
+from hayrick.inference.requests import Job, PlannedRequest, SendFailure
+from hayrick.inference.throttle import AdaptiveConcurrency, RateLimiter, backoff
 from hayrick.storage.store import Store
-from hayrick.workspace.plans import Model
 
 LONGEST_RETRY_AFTER = 600.0
 GRACE_SECONDS = 10.0  # How long an interrupted run waits for the replies that it has paid for.
 
 
-def default_timeout(ask: Ask) -> float:
+def default_timeout(planned: PlannedRequest) -> float:
     """Ten minutes, and more for a long prefill or a long reply on a busy server."""
-    return 600 + likely_tokens(ask) / 100 + ask.decoding.max_tokens / 10
+    return 600 + likely_tokens(planned) / 100 + planned.decoding.max_tokens / 10
 
 
 @dataclass
@@ -36,12 +36,12 @@ class _Progress:
     in_flight: int = 0
     given_up_in_a_row: int = 0
     last_reason: str = ""
-    setbacks: dict[str, Setback] = field(default_factory=dict)
+    failures: dict[str, SendFailure] = field(default_factory=dict)
 
 
 @dataclass
 class _Item:
-    ask: Ask
+    planned: PlannedRequest
     job: _Progress
     request: Request | None = None
 
@@ -59,9 +59,9 @@ class Sender:
         self._model, self._engine, self._recorder = model, engine, recorder
         self._budget, self._store, self._cancelled = budget, store, cancelled
         self._queue = PrefixQueue[_Item]()
-        self._gates = [Gate(engine.concurrency) for _ in range(engine.replicas)]
-        self._requests = Pace(model.settings.requests_per_minute)
-        self._tokens = Pace(model.settings.tokens_per_minute)
+        self._admissions = [AdaptiveConcurrency(engine.concurrency) for _ in range(engine.replicas)]
+        self._requests = RateLimiter(model.settings.requests_per_minute)
+        self._tokens = RateLimiter(model.settings.tokens_per_minute)
         self._changed = threading.Condition()
         self._stopped = threading.Event()
         self._cause, self._replies = "", 0
@@ -70,12 +70,17 @@ class Sender:
             # Daemons, so that a request which hangs cannot keep an interrupted run alive.
             threading.Thread(target=self._work, args=[replica], daemon=True).start()
 
-    def send(self, job: Job) -> dict[str, Setback]:
+    def send(self, job: Job) -> dict[str, SendFailure]:
         """Send a job beside any others, and say why each request without a reply has none."""
-        state = _Progress(PromptReader(job, self._store.cache), {ask.key for ask in job.asks})
-        self._queue.add((ask.outline.prefix, _Item(ask, state)) for ask in job.asks)
+        state = _Progress(
+            PromptReader(job, self._store.cache), {planned.key for planned in job.requests}
+        )
+        self._queue.add((planned.outline.prefix, _Item(planned, state)) for planned in job.requests)
         deadline = None
-        with console.progress(job.name, total=len(job.asks), unit="reply") as bar, self._changed:
+        with (
+            console.progress(job.name, total=len(job.requests), unit="reply") as bar,
+            self._changed,
+        ):
             while state.waiting and (state.in_flight or not self._stopped.is_set()):
                 if self._cancelled.is_set() or self._crash:
                     self.stop("the run was interrupted")
@@ -83,12 +88,12 @@ class Sender:
                     if time.monotonic() > deadline:
                         break
                 self._changed.wait(0.2)
-                bar.update(len(job.asks) - len(state.waiting) - bar.n)
-            unsent = dict.fromkeys(state.waiting, Setback("failed", self._cause))
+                bar.update(len(job.requests) - len(state.waiting) - bar.n)
+            unsent = dict.fromkeys(state.waiting, SendFailure("failed", self._cause))
         state.prompts.close()
         if self._crash:
             raise self._crash
-        return {**unsent, **state.setbacks}
+        return {**unsent, **state.failures}
 
     def stop(self, cause: str) -> None:
         """Send nothing more. The first cause is the one that is reported."""
@@ -122,9 +127,9 @@ class Sender:
         if job.given_up_in_a_row >= max(self._engine.concurrency, 3):
             fault = Fault("rejected", job.last_reason)
         elif item.request is None:
-            item.request = Request(job.prompts.take(item.ask), item.ask.decoding)
+            item.request = Request(job.prompts.take(item.planned), item.planned.decoding)
         if item.request:
-            fault = fault or self._with_retries(item.ask, item.request, replica)
+            fault = fault or self._with_retries(item.planned, item.request, replica)
         if (
             fault
             and fault.kind == "unreachable"
@@ -136,29 +141,32 @@ class Sender:
             self.stop(fault.reason)
             return
         with self._changed:
-            job.waiting.discard(item.ask.key)
+            job.waiting.discard(item.planned.key)
             if fault is None:
                 job.given_up_in_a_row = 0
                 return
-            job.setbacks[item.ask.key] = Setback("failed", fault.reason)
+            job.failures[item.planned.key] = SendFailure("failed", fault.reason)
             if fault.kind != "rejected":
                 job.given_up_in_a_row, job.last_reason = job.given_up_in_a_row + 1, fault.reason
 
-    def _with_retries(self, ask: Ask, request: Request, replica: int) -> Fault | None:
+    def _with_retries(
+        self, planned: PlannedRequest, request: Request, replica: int
+    ) -> Fault | None:
         failures = 0
         while True:
             replies_before = self._replies
             try:
-                self._once(ask, request, replica)
+                self._once(planned, request, replica)
             except Fault as raised:
                 fault = raised
             else:
                 return None
-            if fault.kind in ("rejected", "fatal"):
+            if not fault.may_pass:
                 return fault
             if (fault.wait or 0) > LONGEST_RETRY_AFTER:
                 return Fault(
-                    "fatal", f"the server asks to wait {fault.wait:,.0f} seconds ({fault.reason})"
+                    "fatal",
+                    f"the server requests to wait {fault.wait:,.0f} seconds ({fault.reason})",
                 )
             if failures >= self._model.settings.retries and not self._is_queueing(
                 fault, replies_before
@@ -171,28 +179,26 @@ class Sender:
         """A 429 while others get through is only a queue, and uses up no retry."""
         return fault.kind == "throttled" and self._replies > replies_before
 
-    def _once(self, ask: Ask, request: Request, replica: int) -> None:
+    def _once(self, planned: PlannedRequest, request: Request, replica: int) -> None:
         """Send once, within the limits, and store the reply."""
-        greatest, cost, throttled = self._recorder.greatest_cost(ask), 0.0, False
-        self._gates[replica].enter()
+        greatest, cost, throttled = self._recorder.greatest_cost(planned), 0.0, False
+        self._admissions[replica].enter()
         try:
-            tokens = likely_tokens(ask) + ask.decoding.max_tokens
+            tokens = likely_tokens(planned) + planned.decoding.max_tokens
             self._stopped.wait(max(self._requests.book(1), self._tokens.book(tokens)))
             if not self._budget.reserve(greatest):
                 raise Fault("fatal", self._budget.exhausted)
             try:
                 if self._stopped.is_set() or self._cancelled.is_set():
                     raise Fault("fatal", self._cause or "the run was interrupted")
-                timeout = self._model.settings.timeout or default_timeout(ask)
-                completion = self._engine.complete(request, replica, timeout)
-                cost = self._recorder.completion(ask, completion, request.prompt)
+                timeout = self._model.settings.timeout or default_timeout(planned)
+                response = self._engine.complete(request, replica, timeout)
+                cost = self._recorder.record(planned, response, request.prompt).cost or 0.0
                 self._replies += 1
             except Fault as fault:
                 cost, throttled = greatest if fault.billed else 0.0, fault.kind == "throttled"
-                if fault.kind not in ("too_long", "filtered"):
-                    raise
-                self._recorder.refusal(ask, fault)
+                raise
             finally:
                 self._budget.settle(greatest, cost)
         finally:
-            self._gates[replica].leave(throttled=throttled)
+            self._admissions[replica].leave(throttled=throttled)

@@ -12,7 +12,7 @@ def backoff(failures: int) -> float:
     return min(FIRST_PAUSE * 2.0 ** min(failures - 1, 16), LONGEST_PAUSE) * random.uniform(0.5, 1)
 
 
-class Gate:
+class AdaptiveConcurrency:
     """Admits as many requests at once as the server has been taking.
 
     A 429 lowers the limit to the number that the server still holds, which after a burst is its
@@ -38,7 +38,7 @@ class Gate:
             self._changed.notify(2)
 
 
-class Pace:
+class RateLimiter:
     """Spreads an allowance evenly, since providers also enforce it over parts of a minute."""
 
     def __init__(self, per_minute: int | None) -> None:

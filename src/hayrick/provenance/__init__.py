@@ -1,1 +1,1 @@
-"""Prove, compare and share stored scores."""
+"""Find, verify, compare and share stored scores."""

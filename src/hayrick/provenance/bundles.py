@@ -11,10 +11,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from hayrick.errors import HayrickError, first_line, suggest
-from hayrick.files import atomic, read_json, to_json
-from hayrick.hashing import bytes_digest, digest
-from hayrick.scoring.history import find_details, find_id, with_members
+from hayrick.core.errors import HayrickError, first_line, suggest
+from hayrick.core.files import atomic, read_json, to_json
+from hayrick.core.hashing import bytes_digest, digest
+from hayrick.provenance.history import find_details, find_id, with_members
 from hayrick.scoring.records import Record, ReplyLink
 from hayrick.storage.replies import all_replies, encode_reply
 from hayrick.storage.store import Store

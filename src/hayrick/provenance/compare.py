@@ -2,77 +2,99 @@
 
 import statistics
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+from hayrick.core.errors import HayrickError
 from hayrick.data.dataset import is_measured, recipe_options
-from hayrick.errors import HayrickError
-from hayrick.files import plain
-from hayrick.provenance.agreement import agreement
+from hayrick.provenance.agreement import Agreement, agreement
+from hayrick.provenance.history import find_details, find_record
 from hayrick.scoring.breakdowns import contributions
 from hayrick.scoring.clusters import cluster_of, groups_of
-from hayrick.scoring.history import find_details, find_record
-from hayrick.scoring.records import Provenance, Record, SampleScore
+from hayrick.scoring.records import Provenance, Record, SampleScore, Summary
 from hayrick.statistics import PairedTest, average_tests, paired_test
 from hayrick.storage.store import Store
 
-Comparison = dict[str, Any]
 Samples = dict[str, SampleScore]
 
 # A difference in one of these changes what is measured. The others describe who was measured.
 _MEASURE = ("task", "source", "wording", "filter", "sample", "scorer", "judge")
 
 
+@dataclass(frozen=True)
+class Difference:
+    aspect: str
+    name: str
+    first: Any
+    second: Any
+
+
+@dataclass(frozen=True, kw_only=True)
+class Comparison:
+    """Changes are the second score less the first."""
+
+    first: Summary
+    second: Summary
+    change: float | None
+    comparable: bool
+    reasons: list[str]  # Why not.
+    differences: list[Difference]
+    samples: dict[str, list[str]] | None = None  # Those that changed, by the kind of change.
+    split: dict[str, float] | None = None  # The part of the change that each kind made.
+    test: PairedTest | None = None
+    agreement: Agreement | None = None  # Where the judges differ.
+    members: list["Comparison"] = field(default_factory=list)  # Of a suite's mean.
+
+
 def compare_records(stores: Sequence[Store], first: Record, second: Record) -> Comparison:
-    scores = first.summary.score, second.summary.score
-    head = {
-        "first": plain(first.summary),
-        "second": plain(second.summary),
-        "change": None if scores[0] is None or scores[1] is None else scores[1] - scores[0],
-    }
-    if first.provenance and second.provenance:
-        differences = list(_differences(first.provenance, second.provenance))
-        before, after = (_by_name(find_details(stores, each).samples) for each in (first, second))
-        if first.summary.task != second.summary.task:  # Equal ids there name unrelated samples.
-            return (
-                head
-                | _verdict(first, second, differences)
-                | {"samples": None, "split": None, "test": None}
-            )
-        changes = _changes(before, after)
-        return (
-            head
-            | _verdict(first, second, differences)
-            | {
-                "samples": changes,
-                "split": _split(before, after, changes),
-                "test": plain(_test(before, after)),
-                "agreement": plain(agreement(before, after))
-                if any(each["aspect"] == "judge" for each in differences)
-                else None,
-            }
-        )
+    if not (first.provenance and second.provenance):
+        return _compare_means(stores, first, second)
+    found = _comparison(first, second, list(_differences(first.provenance, second.provenance)))
+    if first.summary.task != second.summary.task:  # Equal ids there name unrelated samples.
+        return found
+    before, after = (_by_name(find_details(stores, each).samples) for each in (first, second))
+    changes = _changes(before, after)
+    two_judges = any(each.aspect == "judge" for each in found.differences)
+    return replace(
+        found,
+        samples=changes,
+        split=_split(before, after, changes),
+        test=_test(before, after),
+        agreement=agreement(before, after) if two_judges else None,
+    )
+
+
+def _compare_means(stores: Sequence[Store], first: Record, second: Record) -> Comparison:
     if first.summary.task != second.summary.task or len(first.members) != len(second.members):
         raise HayrickError("A suite's mean can only be compared with a mean of the same suite.")
-    pairs = zip(first.members, second.members, strict=True)
     members = [
-        compare_records(stores, *(find_record(stores, each) for each in pair)) for pair in pairs
+        compare_records(stores, *(find_record(stores, each) for each in pair))
+        for pair in zip(first.members, second.members, strict=True)
     ]
-    differences = list({str(d): d for member in members for d in member["differences"]}.values())
-    tests = [PairedTest(**member["test"]) for member in members if member["test"]]
-    groups = groups_of(first.summary.task, [member["first"]["task"] for member in members])
+    differences = list({str(d): d for member in members for d in member.differences}.values())
+    tests = [member.test for member in members if member.test]
+    groups = groups_of(first.summary.task, [member.first.task for member in members])
     test = average_tests(tests, groups) if len(tests) == len(members) else None
-    return head | _verdict(first, second, differences) | {"members": members, "test": plain(test)}
+    return replace(_comparison(first, second, differences), members=members, test=test)
 
 
-def _verdict(first: Record, second: Record, differences: list[dict[str, Any]]) -> Comparison:
-    aspects = dict.fromkeys(each["aspect"] for each in differences)
+def _comparison(first: Record, second: Record, differences: list[Difference]) -> Comparison:
+    old, new = first.summary, second.summary
+    aspects = dict.fromkeys(each.aspect for each in differences)
     reasons = [f"the {aspect} differs" for aspect in aspects if aspect in _MEASURE]
-    if not reasons and first.summary.recipe_id != second.summary.recipe_id:
+    if not reasons and old.recipe_id != new.recipe_id:
         reasons.append("the recipe differs")
-    for place, record in (("first", first), ("second", second)):
-        if not record.summary.complete:
+    for place, summary in (("first", old), ("second", new)):
+        if not summary.complete:
             reasons.append(f"the {place} is incomplete")
-    return {"comparable": not reasons, "reasons": reasons, "differences": differences}
+    return Comparison(
+        first=old,
+        second=new,
+        change=None if old.score is None or new.score is None else new.score - old.score,
+        comparable=not reasons,
+        reasons=reasons,
+        differences=differences,
+    )
 
 
 def _facts(made_from: Provenance) -> dict[tuple[str, str], Any]:
@@ -101,7 +123,7 @@ def _facts(made_from: Provenance) -> dict[tuple[str, str], Any]:
     }
 
 
-def _differences(first: Provenance, second: Provenance) -> Iterator[dict[str, Any]]:
+def _differences(first: Provenance, second: Provenance) -> Iterator[Difference]:
     before, after = _facts(first), _facts(second)
     for aspect, name in {**before, **after}:
         values = before.get((aspect, name)), after.get((aspect, name))
@@ -114,7 +136,7 @@ def _differences(first: Provenance, second: Provenance) -> Iterator[dict[str, An
             and values[0]["sha256"] == values[1]["sha256"]
         ):
             aspect = "revision"  # The same bytes from another revision measure the same.
-        yield {"aspect": aspect, "name": name, "first": values[0], "second": values[1]}
+        yield Difference(aspect, name, *values)
 
 
 def _by_name(samples: Sequence[SampleScore]) -> Samples:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from hayrick.lengths import show_length
+from hayrick.core.lengths import show_length
 from hayrick.scoring.records import Provenance, Record
 
 SCHEMA_VERSION = "0.3.0"
@@ -53,7 +53,7 @@ def _strings(fields: dict[str, Any]) -> dict[str, str]:
 
 def _model_info(record: Record, made_from: Provenance, about: About) -> dict[str, Any]:
     identity, model_id = dict(made_from.model), _model_id(record, made_from, about)
-    local = identity["engine"] != "openai"
+    local = bool(identity["weights"].keys() & {"commit", "sha256"})  # Hayrick loaded them itself.
     if "url" in identity["weights"]:  # The address of a private server is not for publishing.
         del identity["weights"]
     return {

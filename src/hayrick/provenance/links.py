@@ -1,20 +1,27 @@
 """The links of one task's score, from its source bytes to its figure, and how to check each."""
 
+import contextlib
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from hayrick.benchmarks import find_task
+from hayrick.core.files import link, plain
+from hayrick.core.hashing import digest, file_digest
+from hayrick.core.prompts import Prompt, PromptStats, key_of
+from hayrick.core.replies import SCORED, Fault, Reply
+from hayrick.core.sources import CODE, FetchedFile, SourceFile
+from hayrick.core.task import Inputs, Scorer, Task
+from hayrick.core.tokenizers import TIKTOKEN_SUFFIX
 from hayrick.data.dataset import Row, dataset_id, recipe
 from hayrick.data.selection import build_samples, choose_rows, filter_rows, inputs_of
-from hayrick.files import link, plain
-from hayrick.hashing import digest, file_digest
-from hayrick.inference.asks import Result, answer_to_score
-from hayrick.metrics import SCORERS
-from hayrick.prompts import Outline, Prompt, key_of
+from hayrick.engines import ENGINES, JUDGE_ENGINES
+from hayrick.engines.base import provider_of
+from hayrick.engines.entailment import is_entailment_model
+from hayrick.inference.reader import READER_VERSION, read_reply
+from hayrick.inference.requests import Result, answer_to_score
 from hayrick.provenance.findings import (
-    EARLIER,
     WITHOUT_SOURCES,
     Verification,
     compare_figures,
@@ -22,8 +29,10 @@ from hayrick.provenance.findings import (
     read_stored,
     require,
 )
+from hayrick.scorers.metrics import SCORERS
 from hayrick.scoring.breakdowns import further_figures
 from hayrick.scoring.records import (
+    STATISTICS_VERSION,
     Details,
     Provenance,
     Record,
@@ -34,21 +43,19 @@ from hayrick.scoring.records import (
 from hayrick.scoring.samples import score_sample
 from hayrick.scoring.summaries import tally
 from hayrick.sources import mirror as mirrors
-from hayrick.sources.files import Obtained, SourceFile
 from hayrick.sources.hub import OTHER_VOCABULARIES, TOKENIZER_FILES
-from hayrick.storage.replies import SCORED, Reply, all_replies
+from hayrick.storage.replies import all_replies
 from hayrick.storage.store import Store
-from hayrick.task import Inputs, Scorer, Task
-from hayrick.tiktokens import ENCODINGS, SUFFIX
-from hayrick.tokenizer import EstimatingTokenizer
+from hayrick.tokens.encodings import ENCODINGS
+from hayrick.tokens.tokenizer import EstimatingTokenizer
 
 _TOKENIZER_NAMES = (
     *TOKENIZER_FILES,
     *OTHER_VOCABULARIES,
     "config.json",
-    *(f"{name}{SUFFIX}" for name in ENCODINGS),
+    *(f"{name}{TIKTOKEN_SUFFIX}" for name in ENCODINGS),
 )
-_UNREAD = Outline("", 0, 0, 0, 0, ())
+_UNREAD = PromptStats("", 0, 0, 0, 0, ())
 
 
 class _LeftOutError(Exception):
@@ -79,15 +86,25 @@ class Links:
         self.inputs: Inputs | None = None
         self.at_hand: Inputs | None = None  # The same, or as much of them as a bundle has.
         own, identity = self.task and self.task.judge, made_from.judge
-        self.judge = own.for_engine(identity["engine"]) if own and identity else None
+        self.judge = None
+        if own and identity:
+            self.judge = own.for_model(entailment=is_entailment_model(identity))
 
     def run(self, left_out: Collection[str], mirror: Path | None, *, rebuild: bool) -> None:
         paths = self.sources(left_out, mirror)
         self.recipe()
+        spec = self.made_from.spec
         if self.task is None:
-            self.found.status = EARLIER
+            own = any(name.startswith(CODE) for name in spec.own)
+            code = (
+                "the task's recorded Python code" if own else f"version {spec.version} of the task"
+            )
+            self.found.is_older("dataset", f"rebuilding it needs {code}", self.record)
         elif len(paths) < len(self.made_from.files):
             self.found.status = WITHOUT_SOURCES
+            self.found.not_recomputed["dataset"] = (
+                "rebuilding it needs the sources that were left out"
+            )
             self.at_hand = Inputs(self.made_from.spec, _Present(paths), EstimatingTokenizer())
         elif rebuild:
             self.inputs = self.at_hand = self.open_inputs(paths)
@@ -126,7 +143,7 @@ class Links:
         self.note("source", f"{len(paths)} of {len(self.made_from.files)} files rehashed")
         return paths
 
-    def from_mirror(self, mirror: Path, file: Obtained) -> Path:
+    def from_mirror(self, mirror: Path, file: FetchedFile) -> Path:
         mirrors.require(mirror, SourceFile(file.name), self.scratch)
         return mirror / file.name
 
@@ -209,6 +226,12 @@ class Links:
                     "reply",
                     f"the reply to {where} answers another request or model",
                 )
+            for identity, own in (
+                (self.made_from.model, replies),
+                (self.made_from.judge, verdicts),
+            ):
+                for reply in own if identity else ():
+                    self.read_again(reply, str(identity and identity["engine"]), where)
             if sample.outcome in SCORED:
                 require(
                     replies and replies[-1].outcome == sample.outcome,
@@ -220,6 +243,20 @@ class Links:
             "reply", f"{sum(len(a) + len(b) for a, b in found)} stored replies match their requests"
         )
         return found
+
+    def read_again(self, reply: Reply, engine: str, where: str) -> None:
+        """Check that a reply is what its stored response reads as."""
+        if reply.facts is None:
+            return
+        if engine not in ENGINES | JUDGE_ENGINES:
+            self.found.is_older("reply", f"reading it needs the engine {engine}", self.record)
+            return
+        with contextlib.suppress(Fault):
+            if read_reply(reply, provider_of(engine).parse).id == reply.id:
+                return
+        problem = f"the reply to {where} is not what its stored response reads as"
+        require(reply.reader != READER_VERSION, "reply", problem)
+        self.found.is_older("reply", f"it was read by version {reply.reader}", self.record)
 
     def request_keys(self, sample: SampleScore, replies: Sequence[Reply]) -> list[str]:
         """The keys of a sample's requests. Those made from a reply need the task's wording."""
@@ -251,8 +288,13 @@ class Links:
 
     def score(self, replies: Sequence[tuple[list[Reply], list[Reply]]]) -> None:
         summary, samples, scorer = self.record.summary, self.details.samples, self.scorer()
+        made_from = self.made_from
         if scorer is None:
-            self.found.status = EARLIER
+            needed = f"version {made_from.scorer_version} of the scorer {made_from.scorer}"
+            self.found.is_older("score", f"rescoring needs its task and {needed}", self.record)
+        if made_from.statistics_version != STATISTICS_VERSION:
+            needed = f"version {made_from.statistics_version} of the statistics"
+            self.found.is_older("interval", f"it is not checked, which needs {needed}", self.record)
         for sample, (answers, verdicts) in zip(samples, replies, strict=True):
             if sample.outcome not in SCORED:
                 require(
@@ -269,7 +311,7 @@ class Links:
                     f"sample {sample.source_id} has {sample.score}, but scores {again.score}",
                 )
         official = not summary.deviations and all(file.pinned for file in self.made_from.files)
-        compare_figures(self.record, {**plain(tally(samples)), "official": official})
+        compare_figures(self.record, {**plain(tally(samples)), "official": official}, self.found)
         again_id = score_id(
             summary.recipe_id, summary.dataset_id or "", self.made_from, summary.official, samples
         )

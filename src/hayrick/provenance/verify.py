@@ -4,8 +4,8 @@ import tempfile
 from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 
-from hayrick.files import plain
-from hayrick.hashing import short
+from hayrick.core.files import plain
+from hayrick.core.hashing import short
 from hayrick.provenance.findings import (
     VERIFIED,
     BrokenError,
@@ -14,8 +14,8 @@ from hayrick.provenance.findings import (
     read_stored,
     require,
 )
+from hayrick.provenance.history import find_id, find_record
 from hayrick.provenance.links import Links
-from hayrick.scoring.history import find_id, find_record
 from hayrick.scoring.records import (
     Record,
     suite_id,
@@ -71,10 +71,12 @@ def _check_mean(
         part = verify_member(member)
         require(not part.broken_link, part.broken_link or "", f"in {short(member)}, {part.problem}")
         found.checked[short(member)] = part.status
+        found.not_recomputed |= part.not_recomputed
         if part.status != VERIFIED:
             found.status = part.status
+            found.recompute_with = part.recompute_with or found.recompute_with
     again = plain(
         suite_summary(summary.task, [find_record(stores, each).summary for each in record.members])
     )
-    compare_figures(record, again)
+    compare_figures(record, again, found)
     found.checked["score"] = f"the mean of {len(record.members)} scores is {summary.score}"

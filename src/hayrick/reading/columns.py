@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from hayrick.errors import HayrickError, some_of
+from hayrick.core.errors import HayrickError, some_of
 
 Places = dict[str, list[int]]  # By column, the places of its cells in a row.
 

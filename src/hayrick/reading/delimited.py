@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from hayrick.errors import HayrickError
+from hayrick.core.errors import HayrickError
 from hayrick.reading import limits
 from hayrick.reading.columns import Column
 from hayrick.reading.encoding import text_lines

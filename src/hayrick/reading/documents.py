@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from pathlib import Path, PurePosixPath
 
-from hayrick import console
-from hayrick.errors import HayrickError
+from hayrick.core import console
+from hayrick.core.errors import HayrickError
 from hayrick.reading import limits
 from hayrick.reading.encoding import clean, decode
 from hayrick.reading.pdf import read_pdf

@@ -11,9 +11,9 @@ import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 
-from hayrick import console
-from hayrick.errors import HayrickError
-from hayrick.text import sniff_encoding, well_formed
+from hayrick.core import console
+from hayrick.core.errors import HayrickError
+from hayrick.core.text import sniff_encoding, well_formed
 
 _WIDE = ("utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be")
 _MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)

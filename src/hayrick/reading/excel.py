@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from hayrick.errors import HayrickError, first_line, some_of
+from hayrick.core.errors import HayrickError, first_line, some_of
 from hayrick.reading import limits
 from hayrick.reading.cell_formats import show_moment, show_number
 from hayrick.reading.columns import Column

@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from urllib.parse import unquote
 
-from hayrick import console
-from hayrick.errors import HayrickError, explain_os_error, some_of, suggest
+from hayrick.core import console
+from hayrick.core.errors import HayrickError, some_of, suggest
+from hayrick.core.text import well_formed
 from hayrick.reading import limits
 from hayrick.reading.documents import FORMATS, READERS, suffix_of
-from hayrick.text import well_formed
 
 _LITTER = {"thumbs.db", "ehthumbs.db", "desktop.ini", "__macosx", "$recycle.bin", "icon\r"}
 _SUFFIXES = {*READERS, ".doc"}
@@ -53,7 +53,7 @@ def _files(folder: Path, visited: set[Path], levels_left: int) -> Iterator[Path]
         # Links come last, so that a folder is known by its own name.
         entries = sorted(folder.iterdir(), key=lambda path: (path.is_symlink(), path.name))
     except OSError as error:
-        raise explain_os_error(error) from None
+        raise HayrickError(f"Cannot read {folder}: {error.strerror}. Mend that.") from None
     for path in entries:
         if path.name.startswith((".", "~$")) or path.name.lower() in _LITTER:
             continue

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from hayrick.errors import HayrickError
+from hayrick.core.errors import HayrickError
 from hayrick.reading import limits
 from hayrick.reading.columns import Column, Places, locate_columns, missing_columns, plain_header
 

@@ -3,7 +3,7 @@
 import zipfile
 from pathlib import Path
 
-from hayrick.errors import HayrickError
+from hayrick.core.errors import HayrickError
 
 MEGABYTE = 1_000_000
 MAX_FILE_BYTES = 1000 * MEGABYTE

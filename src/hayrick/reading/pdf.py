@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from hayrick import console
-from hayrick.errors import HayrickError, first_line, some_of
+from hayrick.core import console
+from hayrick.core.errors import HayrickError, first_line, some_of
 from hayrick.reading import limits
 
 # A scanner or a filing system may stamp a page with a line of real text.

@@ -9,8 +9,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import cast
 
-from hayrick import console
-from hayrick.errors import HayrickError, suggest
+from hayrick.core import console
+from hayrick.core.errors import HayrickError, suggest
 from hayrick.reading.columns import Column, plain_header
 from hayrick.reading.encoding import clean
 from hayrick.reading.structured import DECODER

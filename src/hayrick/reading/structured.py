@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from hayrick.errors import HayrickError, first_line
+from hayrick.core.errors import HayrickError, first_line
 from hayrick.reading import limits
 from hayrick.reading.columns import Column, locate_columns
 from hayrick.reading.encoding import text_lines

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from hayrick.errors import HayrickError
+from hayrick.core.errors import HayrickError
 from hayrick.reading import limits
 from hayrick.reading.columns import Column
 from hayrick.reading.delimited import delimited_records

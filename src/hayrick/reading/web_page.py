@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from html.parser import HTMLParser
 from pathlib import Path
 
-from hayrick.errors import HayrickError, first_line
+from hayrick.core.errors import HayrickError, first_line
 from hayrick.reading import limits
 from hayrick.reading.encoding import decode
 from hayrick.reading.numbering import spelt

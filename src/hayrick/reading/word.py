@@ -11,7 +11,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
-from hayrick.errors import HayrickError, first_line
+from hayrick.core.errors import HayrickError, first_line
 from hayrick.reading import limits
 from hayrick.reading.numbering import WordNumbering, attribute
 

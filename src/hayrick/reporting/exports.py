@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
 
-from hayrick import console, markup
-from hayrick.files import write_bytes
+from hayrick.core import console, markup
+from hayrick.core.files import write_bytes
 from hayrick.reporting.blocks import MARKS, Cell, Column, Figure, Page, Table, show_rank
 
 

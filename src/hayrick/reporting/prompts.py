@@ -7,11 +7,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from hayrick.core.files import read_json, to_json
+from hayrick.core.hashing import file_digest
+from hayrick.core.task import Spec
 from hayrick.data.dataset import Dataset
-from hayrick.files import read_json, to_json
-from hayrick.hashing import file_digest
-from hayrick.task import Spec
-from hayrick.workspace.layout import Workspace
+from hayrick.storage.workspace import Workspace
 
 # The kind is "role", "text", "evidence", "reference", or "gap" with the characters left out.
 Piece = tuple[str, str | int]

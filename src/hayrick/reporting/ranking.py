@@ -2,21 +2,20 @@
 
 import re
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from hayrick import console
-from hayrick.errors import HayrickError, some_of
+from hayrick.core import console
+from hayrick.core.errors import HayrickError, some_of
 from hayrick.reading import Column, read_table
 
 _SIGNS = {"rank": -1, "score": 1}  # The heading says which way is better.
 _COLUMNS = [Column("model"), *(Column(name, required=False) for name in _SIGNS)]
 _MISSING = ("", "-", "–", "—", "n/a", "na", "#n/a", "nan", "null", "none")
-_NUMBERS = {
-    ".": re.compile(r"[+-]?(\d+|[1-9]\d{0,2}(,\d{3})+|(?=\.\d))(\.\d*)?(e[+-]?\d{1,2})?"),
-    ",": re.compile(r"[+-]?(\d+|[1-9]\d{0,2}(\.\d{3})+|(?=,\d))(,\d*)?(e[+-]?\d{1,2})?"),
-}
+_NUMBER = re.compile(r"#?([+-]?\d*[.,]?\d+(?:e[+-]?\d\d?)?) ?(%?)")
+_GROUPED = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
+
 Row = tuple[int, str, str]  # Its number, the model and its value as written.
 
 
@@ -58,33 +57,17 @@ def _text(cells: Sequence[object]) -> str:
     return unicodedata.normalize("NFKC", "".join(map(str, cells))).strip()
 
 
-def _numbers(path: Path, rows: Sequence[Row]) -> list[float]:
-    """Only the order matters, so "1,234" may be read either way as long as that stays the same."""
-    bare = [re.sub("[ '’]", "", text.lower().replace("−", "-")) for _, _, text in rows]  # noqa: RUF001
-    readings = [[_number(text, point) for text in bare] for point in _NUMBERS]
-    whole = [[v for v in reading if v is not None] for reading in readings if None not in reading]
-    if not whole:
-        row, _, text = rows[max(reading.index(None) for reading in readings)]
-        raise HayrickError(
-            f"{path}, row {row}: cannot read '{text[:40]}' as a number like those above it. "
-            "Write it like 12.5, or leave the cell empty."
-        )
-    orders = [sorted(range(len(rows)), key=reading.__getitem__) for reading in whole]
-    if orders[0] != orders[-1]:
-        row, _, text = next(each for each, a, b in zip(rows, *whole, strict=True) if a != b)
-        raise HayrickError(
-            f"{path}, row {row}: the mark in '{text}' may be a decimal point or group thousands. "
-            "Write the numbers without grouping, and with more or fewer than three decimals."
-        )
-    return whole[0]
-
-
-def _number(text: str, point: str) -> float | None:
-    digits = text.removesuffix("%").removeprefix("#")
-    if not _NUMBERS[point].fullmatch(digits):
-        return None
-    value = float(digits.replace("," if point == "." else ".", "").replace(point, "."))
-    return value / 100 if text.endswith("%") else value
+def _numbers(path: Path, rows: Sequence[Row]) -> Iterator[float]:
+    """A point or a comma is the decimal mark. Beside 980, though, 1,400 is unclear."""
+    has_hundreds = any(re.fullmatch(r"\d{3}", text) for _, _, text in rows)
+    for row, _, text in rows:
+        found = _NUMBER.fullmatch(text.lower().replace("\N{MINUS SIGN}", "-"))
+        if found is None or (has_hundreds and _GROUPED.fullmatch(text)):
+            raise HayrickError(
+                f"{path}, row {row}: cannot read '{text[:40]}' as a number. Write it like 1400.5, "
+                "with no separator of thousands, or leave the cell empty."
+            )
+        yield float(found[1].replace(",", ".")) / (100 if found[2] else 1)
 
 
 def match_ranking(ranking: Ranking, names: Mapping[str, str]) -> dict[str, float]:

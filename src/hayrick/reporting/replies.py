@@ -6,11 +6,11 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from hayrick.errors import HayrickError
-from hayrick.files import parse_json
-from hayrick.hashing import digest
+from hayrick.core.errors import HayrickError
+from hayrick.core.files import parse_json
+from hayrick.core.hashing import digest
+from hayrick.core.replies import Reply
 from hayrick.scoring.records import Provenance, ReplyLink, SampleScore
-from hayrick.storage.replies import Reply
 from hayrick.storage.store import Store
 
 Exchange = tuple[SampleScore, list[Reply], list[Reply]]  # With its replies, and the verdicts.

@@ -1,4 +1,4 @@
-"""Read the current scores once: shelve what a click needs, and keep what the statistics need."""
+"""Read the current scores once: write out what a click needs, and keep what the statistics need."""
 
 import functools
 from collections.abc import Hashable, Iterator, Sequence
@@ -7,28 +7,27 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hayrick import console
 from hayrick.benchmarks import SUITES
 from hayrick.benchmarks.haystack.questions import CONTROL
-from hayrick.hashing import digest
-from hayrick.lengths import show_length
-from hayrick.reporting import prompts
+from hayrick.core import console
+from hayrick.core.hashing import digest
+from hayrick.core.lengths import show_length
+from hayrick.core.replies import Reply
+from hayrick.core.sources import OWN
+from hayrick.core.task import Spec
+from hayrick.provenance.chain import chain
+from hayrick.provenance.history import find_details, find_record, stores_of
+from hayrick.reporting import prompts, tables
 from hayrick.reporting.blocks import show_dollars
-from hayrick.reporting.chain import chain
+from hayrick.reporting.chunks import Address, Chunks
 from hayrick.reporting.replies import MissingReplyError, ReplyFinder
 from hayrick.reporting.samples import abridged_reply, shown_sample, text_limit, total
-from hayrick.reporting.shelves import Address, Shelves
-from hayrick.scoring import tables
 from hayrick.scoring.breakdowns import contributions
 from hayrick.scoring.clusters import FEW_DOCUMENTS, clusters_of
-from hayrick.scoring.history import find_details, find_record, stores_of
 from hayrick.scoring.records import Provenance, Record, SampleScore, Summary
-from hayrick.sources.files import OWN
 from hayrick.statistics import Estimate
 from hayrick.statistics.spread import Floats
-from hayrick.storage.replies import Reply
-from hayrick.task import Spec
-from hayrick.workspace.layout import Workspace
+from hayrick.storage.workspace import Workspace
 
 _TOKENS = "prompt_tokens", "completion_tokens"
 _LOST = "Warning", "a stored reply is missing or was altered, so no reply is shown"
@@ -86,8 +85,8 @@ def measure_of(summary: Summary, made_from: Provenance) -> str:
     return digest([summary.recipe_id, scoring])
 
 
-def read_results(workspace: Workspace, scores: Sequence[Summary], shelves: Shelves) -> list[Result]:
-    reader = _Reader(workspace, scores, shelves)
+def read_results(workspace: Workspace, scores: Sequence[Summary], chunks: Chunks) -> list[Result]:
+    reader = _Reader(workspace, scores, chunks)
     by_model = sorted(scores, key=lambda score: score.model)
     for score in console.progress("Reporting", by_model, unit="score"):
         reader.read(score.model, score.score_id)
@@ -95,9 +94,9 @@ def read_results(workspace: Workspace, scores: Sequence[Summary], shelves: Shelv
 
 
 class _Reader:
-    def __init__(self, workspace: Workspace, scores: Sequence[Summary], shelves: Shelves) -> None:
+    def __init__(self, workspace: Workspace, scores: Sequence[Summary], chunks: Chunks) -> None:
         tasks = [score for score in scores if score.dataset_id]
-        self._workspace, self._stores, self._shelves = workspace, stores_of(workspace), shelves
+        self._workspace, self._stores, self._chunks = workspace, stores_of(workspace), chunks
         self._scores = {(s.model, s.score_id): (number, s) for number, s in enumerate(scores)}
         self._limit = text_limit(sum(score.samples for score in tasks))
         self._allowance = prompts.allowance(len({score.dataset_id for score in tasks}))
@@ -137,7 +136,7 @@ class _Reader:
             members=[],
             samples=_scored(details.samples),
             cost=cost,
-            address=self._shelves.put(page),
+            address=self._chunks.put(page),
         )
 
     def _mean(self, number: int, summary: Summary, record: Record) -> Result:
@@ -156,13 +155,13 @@ class _Reader:
             members=members,
             samples=None,
             cost=cost,
-            address=self._shelves.put(page),
+            address=self._chunks.put(page),
         )
 
     def _folded(self, spec: Spec, dataset_id: str) -> Address | None:
         if dataset_id not in self._prompts:
             folded = prompts.folded_prompts(self._workspace, spec, dataset_id, self._allowance)
-            self._prompts[dataset_id] = self._shelves.put_json(folded) if folded else None
+            self._prompts[dataset_id] = self._chunks.put_json(folded) if folded else None
         return self._prompts[dataset_id]
 
 

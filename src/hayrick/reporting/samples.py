@@ -4,8 +4,8 @@ import json
 from dataclasses import replace
 from typing import Any
 
+from hayrick.core.replies import Reply
 from hayrick.reporting.replies import Exchange
-from hayrick.storage.replies import Reply
 
 _SITE_CHARACTERS = 300_000_000  # For each kind of text, such as the replies.
 _FEWEST, _MOST = 500, 50_000

@@ -6,18 +6,18 @@ import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from hayrick.files import link, to_json
+from hayrick.core.files import link, to_json
+from hayrick.provenance.history import stores_of
 from hayrick.reporting.blocks import MARKS, Page
+from hayrick.reporting.chunks import Chunks, as_script
 from hayrick.reporting.ranking import Ranking, match_ranking
 from hayrick.reporting.results import read_results
-from hayrick.reporting.shelves import Shelves, as_script
 from hayrick.reporting.standings import make_standings
 from hayrick.reporting.views import correlations, costs, history, leaderboards, lengths, pairs
-from hayrick.scoring.history import stores_of
 from hayrick.scoring.records import Summary
 from hayrick.statistics import LEVEL
 from hayrick.storage.store import Store
-from hayrick.workspace.layout import Workspace
+from hayrick.storage.workspace import Workspace
 
 Views = Mapping[str, Sequence[Page]]
 _WEB = Path(__file__).with_name("web")
@@ -32,8 +32,8 @@ def write_site(
     workspace: Workspace, scores: Sequence[Summary], folder: Path, ranking: Ranking | None = None
 ) -> Views:
     """Fill an empty folder, and give each view's pages."""
-    shelves = Shelves(folder / "data")
-    results = read_results(workspace, scores, shelves)
+    chunks = Chunks(folder / "data")
+    results = read_results(workspace, scores, chunks)
     models = list(dict.fromkeys(score.model for score in scores))
     names = {result.summary.model: result.model_name for result in results}
     standings = make_standings(results, models)
@@ -46,19 +46,19 @@ def write_site(
         "cost": [*costs.pages(standings, models)],
         "history": [*history.pages(standings, stores_of(workspace))],
     }
-    shelves.flush()  # So that the first page loads no samples.
+    chunks.flush()  # So that the first page loads no samples.
     index = {
         "level": LEVEL,
         "marks": MARKS,
         "models": models,
         "pages": {
             view: [
-                {"subject": page.subject, "variant": page.variant, "at": shelves.put(page.blocks)}
+                {"subject": page.subject, "variant": page.variant, "at": chunks.put(page.blocks)}
                 for page in pages
             ]
             for view, pages in views.items()
         },
-        "pairs": [[*pair, shelves.put(rows)] for pair, rows in pairs.gaps(standings).items()],
+        "pairs": [[*pair, chunks.put(rows)] for pair, rows in pairs.gaps(standings).items()],
         "scores": [
             {
                 "model": score.model,
@@ -71,8 +71,8 @@ def write_site(
             for score, result in zip(scores, results, strict=True)
         ],
     }
-    shelves.flush()
-    index_json = to_json({**index, "shelves": shelves.names})
+    chunks.flush()
+    index_json = to_json({**index, "chunks": chunks.names})
     (folder / "data/index.js").write_bytes(as_script("const INDEX", index_json))
     shutil.copytree(_WEB, folder, dirs_exist_ok=True, copy_function=shutil.copyfile)
     link(_plotting_library(workspace.store), folder / "scripts/vega.js")

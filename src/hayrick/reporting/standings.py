@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hayrick.lengths import Length, parse_length
+from hayrick.core.lengths import Length, parse_length
 from hayrick.reporting.blocks import MARKS, Cell
 from hayrick.reporting.results import Result, Samples, length_label
 from hayrick.scoring.clusters import FEW_DOCUMENTS, groups_of

@@ -9,7 +9,7 @@ from typing import Literal
 
 import psutil
 
-from hayrick.errors import HayrickError
+from hayrick.core.errors import HayrickError
 
 Limit = Literal["time", "processes", "output"]
 

@@ -12,8 +12,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
-from hayrick import console
-from hayrick.errors import HayrickError, first_line
+from hayrick.core import console
+from hayrick.core.errors import HayrickError, first_line
 from hayrick.sandbox import bubblewrap, seccomp
 from hayrick.sandbox.limits import STARTED, Limit, Limits, under_limits, watch
 

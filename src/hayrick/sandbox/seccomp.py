@@ -8,7 +8,7 @@ import errno
 import platform
 import struct
 
-from hayrick.errors import HayrickError
+from hayrick.core.errors import HayrickError
 
 # Each processor's AUDIT_ARCH value, and its column below.
 _MACHINES = {"x86_64": (0xC000003E, 0), "aarch64": (0xC00000B7, 1)}

@@ -4,10 +4,10 @@ import statistics
 from collections import defaultdict
 from collections.abc import Sequence
 
+from hayrick.core.task import CHANCE, EMPTY, GROUPS, MEAN_OF, UNPARSABLE
 from hayrick.scoring.clusters import clusters_of
 from hayrick.scoring.records import Part, SampleScore
 from hayrick.statistics import estimate_mean
-from hayrick.task import CHANCE, EMPTY, GROUPS, MEAN_OF, UNPARSABLE
 
 
 def _scored(samples: Sequence[SampleScore]) -> list[tuple[SampleScore, float]]:

@@ -1,20 +1,22 @@
 """List the ways in which a score departs from its benchmark. With none, it is official."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from hayrick.benchmarks import task_of
-from hayrick.lengths import show_length
+from hayrick.core.lengths import show_length
+from hayrick.core.sources import FetchedFile
+from hayrick.core.task import Judge, Spec, Task
+from hayrick.engines.base import Model
+from hayrick.planning.fitting import fallbacks, is_uncut
+from hayrick.planning.plans import Evaluation
 from hayrick.scoring.records import UNPINNED
-from hayrick.sources.files import Obtained
-from hayrick.task import Judge, Spec, Task
-from hayrick.tiktokens import ENCODINGS
-from hayrick.workspace.fitting import fallbacks, is_uncut
-from hayrick.workspace.plans import Evaluation, Model
+from hayrick.tokens.encodings import ENCODINGS
 
 
 def deviations(
     evaluation: Evaluation,
-    files: Sequence[Obtained],
+    files: Sequence[FetchedFile],
     model: Model,
     judging: tuple[Judge, Model] | None,
     cut_replies: int,
@@ -38,9 +40,9 @@ def _of_judge(own: Judge, judge: Model) -> Iterator[str]:
     settings = judge.settings
     if own.model and settings.model != own.model:
         yield f"judge {settings.model}, not {own.model}"
-    elif own.by_chat and settings.dtype != "bfloat16":
-        yield f"the entailment model runs in {settings.dtype}, not bfloat16"
-    if judge.decoding(own.decoding) != own.decoding or settings.extra_body:
+    elif own.by_chat and (dtype := getattr(settings, "dtype", None)) != "bfloat16":
+        yield f"the entailment model runs in {dtype}, not bfloat16"
+    if judge.decoding(own.decoding) != own.decoding or _extra_body(judge):
         yield "the judge's request settings are changed"
 
 
@@ -71,8 +73,8 @@ def _of_model(spec: Spec, task: Task, model: Model) -> Iterator[str]:
             name == "max_tokens" and task.unlimited_reply
         ):
             yield f"{name} {sent.get(name, 'not sent')}, not {wanted.get(name, 'unset')}"
-    if model.settings.extra_body:
-        yield f"further request settings: {', '.join(sorted(model.settings.extra_body))}"
+    if _extra_body(model):
+        yield f"further request settings: {', '.join(sorted(_extra_body(model)))}"
     if model.chat_template is not None:
         yield "a chat template other than the model's own"
     if task.unit == "tokens" and spec.tokenizer is None and not is_uncut(spec):
@@ -88,3 +90,7 @@ def _of_model(spec: Spec, task: Task, model: Model) -> Iterator[str]:
         yield "an open model is sent chat where the benchmark sends a plain completion"
     if spec.mode == "completion" and not task.fits_model:
         yield "a chat prompt is sent as a plain completion"
+
+
+def _extra_body(model: Model) -> dict[str, Any]:
+    return dict(model.identity.get("serving", {}).get("extra_body", {}))

@@ -12,19 +12,19 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
-from hayrick import console
 from hayrick.benchmarks import find_task, task_of
+from hayrick.benchmarks.own.loading import load_code_of
+from hayrick.core import console
+from hayrick.core.files import read_lines, write_lines
+from hayrick.core.hashing import file_digest
 from hayrick.data.dataset import Row
-from hayrick.data.stages import cache_key, open_inputs, read_dataset, title
-from hayrick.files import read_lines, write_lines
-from hayrick.hashing import file_digest
-from hayrick.inference.asks import Result
-from hayrick.inference.stages import read_results
-from hayrick.own.loading import load_code_of
+from hayrick.data.outputs import cache_key, open_inputs, read_dataset, title
+from hayrick.inference.pending import read_results
+from hayrick.inference.requests import Result
+from hayrick.planning.plans import Evaluation, RunPlan
 from hayrick.scoring.records import SampleScore
 from hayrick.scoring.samples import score_sample, scorer_of
-from hayrick.workspace.layout import Workspace
-from hayrick.workspace.plans import Evaluation, RunPlan
+from hayrick.storage.workspace import Workspace
 
 # Starting the workers takes about a second, which most runs' whole scoring does not.
 SECONDS_ALONE = 2.0
@@ -37,7 +37,7 @@ class _Chunk:
 
     workspace: Workspace
     evaluation: Evaluation
-    judge_engine: str | None
+    by_entailment: bool | None  # The kind of judge, or None if a rule scores the samples.
     samples: list[tuple[Row, Result, Result | None]]
 
 
@@ -47,9 +47,10 @@ def _score(chunk: _Chunk) -> list[SampleScore]:
         load_code_of(chunk.workspace, [spec])
     task = task_of(spec)
     scorer = scorer_of(task, chunk.evaluation.scorer)
-    if task.judge is None or chunk.judge_engine is None:
+    if task.judge is None or chunk.by_entailment is None:
         return [score_sample(row, result, scorer) for row, result, _ in chunk.samples]
-    judge, inputs = task.judge.for_engine(chunk.judge_engine), open_inputs(chunk.workspace, spec)
+    judge = task.judge.for_model(entailment=chunk.by_entailment)
+    inputs = open_inputs(chunk.workspace, spec)
     return [
         score_sample(row, result, scorer, (judge, inputs, verdicts) if verdicts else None)
         for row, result, verdicts in chunk.samples
@@ -60,9 +61,9 @@ def _chunks(workspace: Workspace, plan: RunPlan, evaluation: Evaluation) -> list
     rows, judging = read_dataset(workspace, evaluation.spec).rows, plan.judging(evaluation)
     verdicts = read_results(workspace, "verdicts", evaluation) if judging else [None] * len(rows)
     samples = list(zip(rows, read_results(workspace, "replies", evaluation), verdicts, strict=True))
-    engine = judging[1].identity["engine"] if judging else None
+    kind = judging[1] is plan.entailment if judging else None
     starts = range(0, len(samples), _CHUNK)
-    return [_Chunk(workspace, evaluation, engine, samples[at : at + _CHUNK]) for at in starts]
+    return [_Chunk(workspace, evaluation, kind, samples[at : at + _CHUNK]) for at in starts]
 
 
 def _place(workspace: Workspace, plan: RunPlan, evaluation: Evaluation) -> Path:

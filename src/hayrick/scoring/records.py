@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from hayrick.core.hashing import digest
+from hayrick.core.lengths import Length
+from hayrick.core.replies import Outcome
+from hayrick.core.sources import FetchedFile
+from hayrick.core.task import AnswerKey, Candidate, Spec
 from hayrick.data.dataset import Validation
-from hayrick.hashing import digest
-from hayrick.lengths import Length
-from hayrick.sources.files import Obtained
-from hayrick.storage.replies import Outcome
-from hayrick.task import AnswerKey, Candidate, Spec
 
+STATISTICS_VERSION = 1  # Raised whenever a score's interval can move.
 UNPINNED = " is not known to be the pinned file"  # A deviation, after the file's name.
 
 
@@ -59,8 +60,10 @@ class Summary:
 
 @dataclass(frozen=True, kw_only=True)
 class Provenance:
+    """All that produced a task's score, but for the samples."""
+
     spec: Spec
-    files: list[Obtained]
+    files: list[FetchedFile]
     filter_rule: str
     rows: int
     validation: Validation
@@ -72,10 +75,11 @@ class Provenance:
     follow_up_request: dict[str, Any] | None = None
     judge: dict[str, Any] | None = None
     judge_request: dict[str, Any] | None = None
+    statistics_version: int = 1
 
 
 @dataclass(frozen=True)
-class Made:
+class RunInfo:
     """The circumstances in which a score was first made. They enter no id."""
 
     at: str
@@ -88,7 +92,7 @@ class Made:
 class Record:
     format: Literal[1] = 1
     summary: Summary
-    made: Made
+    made: RunInfo
     provenance: Provenance | None = None
     members: list[str] = field(default_factory=list)  # The scores that a suite's mean is made of.
 
@@ -141,6 +145,7 @@ def score_id(
     samples: Sequence[SampleScore],
 ) -> str:
     """A hash of everything that produced a score, down to each reply."""
+    version = provenance.statistics_version
     return digest(
         {
             "recipe": recipe_id,
@@ -150,6 +155,7 @@ def score_id(
             "scorer": [provenance.scorer, provenance.scorer_version],
             "judge": provenance.judge,
             "official": official,
+            **({"statistics": version} if version > 1 else {}),  # The first ids had no such entry.
             "samples": [
                 [
                     s.source_id,

@@ -1,11 +1,11 @@
 """Score samples. This is pure: replies and answer keys in, scores out."""
 
+from hayrick.core.replies import SCORED, Reply
+from hayrick.core.task import Inputs, Judge, Score, Scorer, Task
 from hayrick.data.dataset import Row
-from hayrick.inference.asks import Result, answer_to_score
-from hayrick.metrics import SCORERS
+from hayrick.inference.requests import Result, answer_to_score
+from hayrick.scorers.metrics import SCORERS
 from hayrick.scoring.records import ReplyLink, SampleScore
-from hayrick.storage.replies import SCORED, Reply
-from hayrick.task import Inputs, Judge, Score, Scorer, Task
 
 NO_ANSWER = "spent the reply budget before any answer; raise 'thinking_tokens' on the model"
 

@@ -8,14 +8,14 @@ from typing import Any
 import polars as pl
 
 from hayrick.benchmarks import SUITES
-from hayrick.hashing import digest
-from hayrick.lengths import Length, show_length
+from hayrick.core.hashing import digest
+from hayrick.core.lengths import Length, show_length
+from hayrick.core.replies import OUTCOMES, SCORED, Reply
+from hayrick.core.task import Suite, Sweep
 from hayrick.scoring.breakdowns import breakdown, contributions, further_figures, part_means
 from hayrick.scoring.clusters import FEW_DOCUMENTS, cluster_notes, clusters_of, groups_of
-from hayrick.scoring.records import Made, Record, SampleScore, Summary, suite_id
+from hayrick.scoring.records import Record, RunInfo, SampleScore, Summary, suite_id
 from hayrick.statistics import Estimate, average, estimate_mean
-from hayrick.storage.replies import OUTCOMES, SCORED, Reply
-from hayrick.task import Suite, Sweep
 
 _USAGE = ("prompt_tokens", "completion_tokens", "cached_tokens", "cost")
 
@@ -64,7 +64,7 @@ def usage_of(replies: Sequence[Reply]) -> dict[str, float | int | None]:
     return {name: sum(values) if values else None for name, values in reported.items()}
 
 
-def suite_means(scores: Sequence[Summary], made: Made) -> Iterator[Record]:
+def suite_means(scores: Sequence[Summary], made: RunInfo) -> Iterator[Record]:
     """Each suite's mean for each model and length at which all of its tasks were run.
 
     A suite with a rule for several lengths also gets one result over them all.

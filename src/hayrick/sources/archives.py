@@ -7,8 +7,8 @@ import zlib
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from hayrick import console
-from hayrick.errors import HayrickError, first_line, some_of
+from hayrick.core import console
+from hayrick.core.errors import HayrickError, first_line, some_of
 
 
 def extract(archive: Path, wanted: Collection[str], scratch: Path, label: str) -> Iterator[str]:

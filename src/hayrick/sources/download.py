@@ -6,16 +6,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-from hayrick import console
-from hayrick.errors import HayrickError
-from hayrick.files import read_json, write_json
-from hayrick.hashing import digest, file_digest
+from hayrick.core import console
+from hayrick.core.errors import HayrickError
+from hayrick.core.files import read_json, write_json
+from hayrick.core.hashing import digest, file_digest
+from hayrick.core.locks import exclusive
+from hayrick.core.sources import SourceFile, public_url
 from hayrick.sources.archives import extract
-from hayrick.sources.files import SourceFile, public_url
 from hayrick.sources.packaged import packaged_copy
 from hayrick.sources.wording import literal_at
 from hayrick.storage.store import Store
-from hayrick.workspace.locks import exclusive
 
 if TYPE_CHECKING:
     from hayrick.sources.http import Transfer

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import httpx2
 
-from hayrick import console
-from hayrick.errors import first_line
-from hayrick.sources.files import split_hub_location
+from hayrick.core import console
+from hayrick.core.errors import first_line
+from hayrick.core.sources import split_hub_location
 
 SILENCE_SECONDS = 20.0
 _TRIES = 5

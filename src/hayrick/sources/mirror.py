@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from hayrick.errors import HayrickError
-from hayrick.files import link, read_json, write_json
-from hayrick.hashing import bytes_digest
+from hayrick.core.errors import HayrickError
+from hayrick.core.files import link, read_json, write_json
+from hayrick.core.hashing import bytes_digest
+from hayrick.core.sources import SourceFile
 from hayrick.sources import wording
 from hayrick.sources.download import Receipt, download
-from hayrick.sources.files import SourceFile
 from hayrick.sources.packaged import packaged_copy
 from hayrick.storage.store import Store
 

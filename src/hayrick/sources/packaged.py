@@ -3,8 +3,8 @@
 import importlib.util
 from pathlib import Path
 
-from hayrick.hashing import file_digest
-from hayrick.sources.files import SourceFile
+from hayrick.core.hashing import file_digest
+from hayrick.core.sources import SourceFile
 
 
 def packaged_copy(file: SourceFile) -> Path | None:

@@ -6,10 +6,10 @@ from typing import Any, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
-from hayrick.errors import HayrickError, first_line
-from hayrick.files import describe_invalid, parse_json
-from hayrick.sources.files import SourceFile
-from hayrick.task import Inputs
+from hayrick.core.errors import HayrickError, first_line
+from hayrick.core.files import describe_invalid, parse_json
+from hayrick.core.sources import SourceFile
+from hayrick.core.task import Inputs
 
 T = TypeVar("T")
 

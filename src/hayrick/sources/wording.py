@@ -4,10 +4,10 @@ import ast
 import json
 from pathlib import Path
 
-from hayrick.errors import HayrickError, first_line
-from hayrick.files import write_bytes
-from hayrick.sources.files import SourceFile
-from hayrick.text import decode_saved
+from hayrick.core.errors import HayrickError, first_line
+from hayrick.core.files import write_bytes
+from hayrick.core.sources import SourceFile
+from hayrick.core.text import decode_saved
 
 
 def literal_at(code: bytes, line: int, column: int) -> str:

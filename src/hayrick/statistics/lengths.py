@@ -3,7 +3,7 @@
 import math
 from collections.abc import Collection, Mapping
 
-from hayrick.lengths import show_length
+from hayrick.core.lengths import show_length
 from hayrick.statistics.intervals import Estimate
 
 

@@ -1,1 +1,1 @@
-"""The content-keyed store, and the archive that carries it between machines."""
+"""The workspace's folders, the content-keyed store, and the reply log."""

@@ -11,54 +11,15 @@ import os
 import threading
 import uuid
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, get_args
 
 from pydantic import ValidationError
 
-from hayrick import console
-from hayrick.files import parse_json, plain, refuse_newer_format, sync, write_bytes
-from hayrick.hashing import bytes_digest, digest, file_digest
+from hayrick.core import console
+from hayrick.core.files import parse_json, plain, refuse_newer_format, sync, write_bytes
+from hayrick.core.hashing import bytes_digest, digest, file_digest
+from hayrick.core.replies import Reply
 from hayrick.storage.store import Store
-
-Outcome = Literal["ok", "out_of_budget", "filtered", "too_long", "failed"]
-OUTCOMES: tuple[Outcome, ...] = get_args(Outcome)
-SCORED: tuple[Outcome, ...] = ("ok", "out_of_budget", "filtered")  # The model's own doing.
-
-
-@dataclass(frozen=True)
-class Limits:
-    """What decides whether a prompt is too long. When it changes, such prompts are tried again."""
-
-    declared_window: int | None = None
-    served_window: int | None = None
-    tokenizer: str | None = None
-
-
-@dataclass(frozen=True, kw_only=True)
-class Reply:
-    key: str  # A hash of the model's identity and the request.
-    attempt: int = 1
-    outcome: Outcome
-    text: str = ""  # The answer, as it is scored.
-    reasoning: str | None = None
-    raw: str | None = None  # The text as it arrived, where that differs from the answer.
-    detail: str | None = None  # Why the outcome is not `ok`, or a doubt about it.
-    finish_reason: str | None = None
-    served_model: str | None = None
-    prompt_tokens: int | None = None
-    completion_tokens: int | None = None
-    cached_tokens: int | None = None
-    cost: float | None = None  # In US dollars, where the price is known.
-    limits: Limits = field(default_factory=Limits)
-    received: str = ""
-    format: Literal[1] = 1
-
-    @property
-    def id(self) -> str:
-        """What the model said, and nothing that varies between two runs that get the same."""
-        return digest([self.key, self.outcome, self.text, self.reasoning])
 
 
 def encode_reply(reply: Reply) -> bytes:
@@ -106,10 +67,10 @@ def all_replies(store: Store, model_id: str) -> Iterator[Reply]:
 
 
 def latest_replies(store: Store, model_id: str) -> dict[str, Reply]:
-    """The reply that counts for each key: the last attempt."""
+    """The reply that counts for each key: the last reading of the last attempt."""
 
-    def rank(reply: Reply) -> tuple[int, str]:
-        return reply.attempt, reply.received
+    def rank(reply: Reply) -> tuple[int, str, int]:
+        return reply.attempt, reply.received, reply.reading
 
     latest: dict[str, Reply] = {}
     for reply in all_replies(store, model_id):

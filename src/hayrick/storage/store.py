@@ -6,9 +6,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from hayrick import hashing
-from hayrick.errors import HayrickError
-from hayrick.files import atomic, sync, user_path, write_bytes
+from hayrick.core import hashing
+from hayrick.core.errors import HayrickError
+from hayrick.core.files import atomic, sync, user_path, write_bytes
 
 
 @dataclass(frozen=True)

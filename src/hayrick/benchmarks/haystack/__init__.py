@@ -7,7 +7,7 @@ from hayrick.benchmarks.haystack.tasks import (
     MULTI_HOP,
     NEEDLE,
 )
-from hayrick.task import Suite
+from hayrick.core.task import Suite
 
 STARTER = Suite(
     name="starter",

@@ -9,10 +9,10 @@ import re
 from collections.abc import Sequence
 
 from hayrick.benchmarks.haystack.evidence import is_yes_or_no, phrase_pattern
-from hayrick.metrics import normal_words, word_f1
-from hayrick.prompts import Decoding, Prompt
+from hayrick.core.prompts import Decoding, Prompt
+from hayrick.core.task import EMPTY, UNPARSABLE, AnswerKey, Inputs, Judge, Score, Scorer
 from hayrick.reading.encoding import clean
-from hayrick.task import EMPTY, UNPARSABLE, AnswerKey, Inputs, Judge, Score, Scorer
+from hayrick.scorers.metrics import normal_words, word_f1
 
 _DECIMAL_MARK = re.compile(r"(?<=\d)(?:\.(?=\d)|,(?=\d)(?!\d{3}\b))")
 _MINUS = re.compile(r"(?<!\w)[-\u2212](?=\d)")

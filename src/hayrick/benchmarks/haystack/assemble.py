@@ -11,9 +11,9 @@ from hayrick.benchmarks.haystack.boundaries import (
     boundary_near,
     word_end_before,
 )
-from hayrick.errors import HayrickError, LengthError
-from hayrick.prompts import Prompt
-from hayrick.task import Inputs
+from hayrick.core.errors import HayrickError, LengthError
+from hayrick.core.prompts import Prompt
+from hayrick.core.task import Inputs
 
 ANSWER_TOKENS = 64  # Enough for a model that restates the question first.
 

@@ -4,8 +4,8 @@ import itertools
 from collections.abc import Sequence
 
 from hayrick.benchmarks.haystack.assemble import Divide, Layout
-from hayrick.prompts import Message, Prompt
-from hayrick.task import Spec
+from hayrick.core.prompts import Message, Prompt
+from hayrick.core.task import Spec
 
 Planted = tuple[float, str]  # A depth, and the sentence that goes there.
 

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from hayrick.benchmarks.haystack.boundaries import DOCUMENT_BREAK, boundary_near
-from hayrick.hashing import bytes_digest
-from hayrick.sources.files import DOCUMENTS
-from hayrick.task import Inputs
+from hayrick.core.hashing import bytes_digest
+from hayrick.core.sources import DOCUMENTS
+from hayrick.core.task import Inputs
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from hayrick.benchmarks.haystack import filler
 from hayrick.benchmarks.haystack.assemble import Layout
 from hayrick.benchmarks.haystack.layouts import Planted, exchanges, one_text
-from hayrick.task import Spec
+from hayrick.core.task import Spec
 
 _LOOK_ALIKES = 15  # Among real text, where no ledger supplies them.
 _CHAINS = 8

@@ -8,13 +8,13 @@ from dataclasses import dataclass, replace
 
 from hayrick.benchmarks.haystack.boundaries import SPACED
 from hayrick.benchmarks.haystack.own_documents import Documents, own_documents
-from hayrick.errors import HayrickError
-from hayrick.hashing import bytes_digest, digest, short
+from hayrick.core.errors import HayrickError
+from hayrick.core.hashing import bytes_digest, digest, short
+from hayrick.core.sources import QUESTIONS
+from hayrick.core.task import Inputs
 from hayrick.reading import Question, document_finder, each_question
 from hayrick.reading.documents import READERS, suffix_of
 from hayrick.reading.tables import at_row
-from hayrick.sources.files import QUESTIONS
-from hayrick.task import Inputs
 
 
 @dataclass(frozen=True)

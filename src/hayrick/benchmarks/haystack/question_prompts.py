@@ -15,11 +15,11 @@ from hayrick.benchmarks.haystack.assemble import (
 from hayrick.benchmarks.haystack.boundaries import DOCUMENT_BREAK
 from hayrick.benchmarks.haystack.layouts import asking
 from hayrick.benchmarks.haystack.own_documents import Documents, shuffled, with_breaks
-from hayrick.errors import HayrickError
-from hayrick.prompts import Message, Prompt
+from hayrick.core.errors import HayrickError
+from hayrick.core.prompts import Message, Prompt
+from hayrick.core.task import Inputs, Spec
 from hayrick.reading import Question
 from hayrick.reading.questions import LETTERS
-from hayrick.task import Inputs, Spec
 
 PASSAGE = "the document is too long, so its opening and the passage with the evidence stand for it"
 LARGE = "the evidence fills over half the length, so its depth says little"

@@ -15,12 +15,12 @@ from hayrick.benchmarks.haystack.question_prompts import (
     excerpt_for,
     without_context,
 )
-from hayrick.errors import HayrickError
-from hayrick.prompts import Decoding
+from hayrick.core.errors import HayrickError
+from hayrick.core.prompts import Decoding
+from hayrick.core.task import CHANCE, AnswerKey, Candidate, Inputs, Questions, Sample, Spec, Task
+from hayrick.core.text import count_words
 from hayrick.reading import Question
 from hayrick.reading.questions import LETTERS
-from hayrick.task import CHANCE, AnswerKey, Candidate, Inputs, Questions, Sample, Spec, Task
-from hayrick.text import count_words
 
 CONTROL = "/no_context"
 IN_THE_QUESTION = "the question itself holds the answer"

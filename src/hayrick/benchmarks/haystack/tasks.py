@@ -20,8 +20,8 @@ from hayrick.benchmarks.haystack.own_documents import (
     with_breaks,
 )
 from hayrick.benchmarks.haystack.problems import Problem, Setting
-from hayrick.prompts import Decoding
-from hayrick.task import (
+from hayrick.core.prompts import Decoding
+from hayrick.core.task import (
     AnswerKey,
     Candidate,
     Inputs,

@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 
 from hayrick.benchmarks.helm.protocol import HELM, helm_task, within_limit, words
 from hayrick.benchmarks.infinitebench.files import data_file
-from hayrick.hashing import bytes_digest, short
-from hayrick.metrics import ROUGE_L
-from hayrick.prompts import Decoding, Prompt
+from hayrick.core.hashing import bytes_digest, short
+from hayrick.core.prompts import Decoding, Prompt
+from hayrick.core.task import AnswerKey, Candidate, Inputs, Sample, Score, Scorer, always
+from hayrick.core.text import count_words
+from hayrick.scorers.metrics import ROUGE_L
 from hayrick.sources.readers import json_lines
-from hayrick.task import AnswerKey, Candidate, Inputs, Sample, Score, Scorer, always
-from hayrick.text import count_words
 
 CHOICE_FILE = data_file("longbook_choice_eng")
 SUMMARY_FILE = data_file("longbook_sum_eng")

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from hayrick.benchmarks.helm.protocol import helm_task, within_limit, words
 from hayrick.benchmarks.mrcr import conversations
-from hayrick.prompts import Decoding, Prompt
-from hayrick.task import Candidate, Inputs, Sample, always
+from hayrick.core.prompts import Decoding, Prompt
+from hayrick.core.task import Candidate, Inputs, Sample, always
 
 
 def _rows(inputs: Inputs) -> Iterator[conversations.Row]:

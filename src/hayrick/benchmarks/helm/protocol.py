@@ -3,9 +3,9 @@
 import functools
 from collections.abc import Sequence
 
-from hayrick.sources.files import Upstream
-from hayrick.task import Candidate, Spec, Task
-from hayrick.text import count_words
+from hayrick.core.sources import Upstream
+from hayrick.core.task import Candidate, Spec, Task
+from hayrick.core.text import count_words
 
 HELM = Upstream(
     family="helm",

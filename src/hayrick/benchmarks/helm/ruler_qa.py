@@ -11,13 +11,13 @@ from collections.abc import Callable, Iterator, Sequence
 from hayrick.benchmarks import qa_corpora
 from hayrick.benchmarks.helm.protocol import HELM, helm_task, words
 from hayrick.benchmarks.qa_corpora import Corpus, Question
-from hayrick.errors import HayrickError
-from hayrick.metrics import SUBSTRING
-from hayrick.prompts import Decoding, Prompt
-from hayrick.sources.files import SourceFile
+from hayrick.core.errors import HayrickError
+from hayrick.core.prompts import Decoding, Prompt
+from hayrick.core.sources import SourceFile
+from hayrick.core.task import AnswerKey, Candidate, Inputs, Sample, Task, always
+from hayrick.core.text import count_words, fill
+from hayrick.scorers.metrics import SUBSTRING
 from hayrick.sources.readers import damaged
-from hayrick.task import AnswerKey, Candidate, Inputs, Sample, Task, always
-from hayrick.text import count_words, fill
 
 TEMPLATE = HELM.wording(
     "ruler_qa_template",

@@ -11,10 +11,10 @@ from hayrick.benchmarks.helmet.files import archived
 from hayrick.benchmarks.helmet.protocol import Form, Posed, make_task
 from hayrick.benchmarks.helmet.templates import BLANK_LINE, entries, render, wording
 from hayrick.benchmarks.infinitebench.files import data_file
-from hayrick.hashing import bytes_digest, short
-from hayrick.sources.files import SourceFile
+from hayrick.core.hashing import bytes_digest, short
+from hayrick.core.sources import SourceFile
+from hayrick.core.task import Candidate, Inputs, Task, always
 from hayrick.sources.readers import damaged, json_lines
-from hayrick.task import Candidate, Inputs, Task, always
 
 _CHOICES = data_file("longbook_choice_eng")
 _KEY_POINTS = archived("infbench/longbook_sum_eng_keypoints.jsonl")

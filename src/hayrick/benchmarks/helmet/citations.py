@@ -12,9 +12,9 @@ from dataclasses import dataclass
 from hayrick.benchmarks.helmet.scorers import Metrics, norm, response_of
 from hayrick.benchmarks.helmet.templates import fill, wording
 from hayrick.benchmarks.sentences import splitter
-from hayrick.metrics import f1_of
-from hayrick.prompts import Decoding, Prompt
-from hayrick.task import AnswerKey, Inputs, Judge, Score, Scorer
+from hayrick.core.prompts import Decoding, Prompt
+from hayrick.core.task import AnswerKey, Inputs, Judge, Score, Scorer
+from hayrick.scorers.metrics import f1_of
 
 ENTAILMENT_MODEL = "google/t5_xxl_true_nli_mixture"
 CITATION_PARTS = ("citation_rec", "citation_prec")

@@ -20,10 +20,10 @@ from hayrick.benchmarks.helmet.protocol import (
 from hayrick.benchmarks.helmet.templates import Segments, each_ended, entries, joined, render
 from hayrick.benchmarks.helmet.wording import WORDING
 from hayrick.benchmarks.sentences import PUNKT
-from hayrick.sources.files import SourceFile
+from hayrick.core.sources import SourceFile
+from hayrick.core.spool import RowSpool
+from hayrick.core.task import MEAN_OF, AnswerKey, Candidate, Inputs, Scorer, Spec, Task
 from hayrick.sources.readers import json_array, whole_json
-from hayrick.spool import RowSpool
-from hayrick.task import MEAN_OF, AnswerKey, Candidate, Inputs, Scorer, Spec, Task
 
 _SHOWN = (30, 75, 165, 345, 700)
 

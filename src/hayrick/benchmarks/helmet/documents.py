@@ -5,10 +5,10 @@ from typing import Any
 
 from hayrick.benchmarks.helmet.protocol import LENGTHS, TWO_SHOTS, Posed, at_length
 from hayrick.benchmarks.helmet.templates import wording
-from hayrick.prompts import Prompt
-from hayrick.task import LENGTH_TOKENIZER, Candidate, Inputs
-from hayrick.text import count_words
-from hayrick.tokenizer import ModelTokenizer
+from hayrick.core.prompts import Prompt
+from hayrick.core.task import LENGTH_TOKENIZER, Candidate, Inputs
+from hayrick.core.text import count_words
+from hayrick.tokens.tokenizer import ModelTokenizer
 
 # An open copy of the gated meta-llama/Llama-2-7b-hf.
 LLAMA_2 = "NousResearch/Llama-2-7b-hf@8efe6c9b93655b934e27bd9981e3ec13e55aee9d"

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from hayrick.sources.files import Member, SourceFile, github_location, hub_location
+from hayrick.core.sources import Member, SourceFile, github_location, hub_location
 
 _REVISION = "dddb209d03e38f1f0faf76d6d05ef4ccf96240ee"
 _ARCHIVE = ("9d693981aa3c065b8b2ff82ddf946141cdc4ece4524f18bff6f3fbd2a86982d9", 11_271_916_108)

@@ -20,10 +20,10 @@ from hayrick.benchmarks.helmet.protocol import (
     words_for_filter,
 )
 from hayrick.benchmarks.helmet.templates import BLANK_LINE, entries, render, wording
-from hayrick.errors import first_line
-from hayrick.sources.files import SourceFile
+from hayrick.core.errors import first_line
+from hayrick.core.sources import SourceFile
+from hayrick.core.task import Candidate, Inputs, Spec, Task
 from hayrick.sources.readers import damaged, parquet_rows
-from hayrick.task import Candidate, Inputs, Spec, Task
 
 _SLOT = re.compile(r"\[(.+?)\s+:+\s(.+?)\]")
 _NLU_CLASSES, _NLU_TEST_SHARE = 68, 0.1

@@ -8,8 +8,8 @@ from typing import Any
 from hayrick.benchmarks.helmet.protocol import SEED
 from hayrick.benchmarks.helmet.scorers import parse, response_of, unscored
 from hayrick.benchmarks.helmet.templates import fill, wording
-from hayrick.prompts import Decoding, Prompt
-from hayrick.task import AnswerKey, Inputs, Judge, Score, Scorer
+from hayrick.core.prompts import Decoding, Prompt
+from hayrick.core.task import AnswerKey, Inputs, Judge, Score, Scorer
 
 MODEL = "gpt-4o-2024-05-13"
 _BEST_CORRECTNESS = 3

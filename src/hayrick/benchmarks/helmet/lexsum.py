@@ -9,8 +9,8 @@ from hayrick.benchmarks.helmet.draws import choose_shuffled, seed_of, shuffled
 from hayrick.benchmarks.helmet.files import archived, on_the_hub
 from hayrick.benchmarks.helmet.protocol import Form, Posed, make_task
 from hayrick.benchmarks.helmet.templates import BLANK_LINE, entries, render, wording
+from hayrick.core.task import Candidate, Inputs, Spec, always
 from hayrick.sources.readers import damaged, json_lines
-from hayrick.task import Candidate, Inputs, Spec, always
 
 _TRAIN, _DEV = (
     on_the_hub("multi_lexsum", f"releases/v20230518/{n}.json") for n in ("train", "dev")

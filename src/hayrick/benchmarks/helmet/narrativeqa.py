@@ -11,11 +11,11 @@ from hayrick.benchmarks.helmet.draws import seed_of, shuffled
 from hayrick.benchmarks.helmet.files import narrativeqa_shards
 from hayrick.benchmarks.helmet.protocol import Form, Posed, make_task
 from hayrick.benchmarks.helmet.templates import BLANK_LINE, entries, wording
-from hayrick.files import describe_invalid
-from hayrick.sources.files import SourceFile
+from hayrick.core.files import describe_invalid
+from hayrick.core.sources import SourceFile
+from hayrick.core.spool import RowSpool
+from hayrick.core.task import Candidate, Inputs, always
 from hayrick.sources.readers import damaged, parquet_rows
-from hayrick.spool import RowSpool
-from hayrick.task import Candidate, Inputs, always
 
 T = TypeVar("T")
 _TEST, _TRAIN = narrativeqa_shards("test", 8), narrativeqa_shards("train", 24)

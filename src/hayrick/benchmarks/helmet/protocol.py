@@ -7,13 +7,13 @@ from typing import Any, TypeVar
 
 from hayrick.benchmarks.helmet.scorers import PREFIX
 from hayrick.benchmarks.helmet.templates import Segments, fill, head, wording
-from hayrick.errors import HayrickError
-from hayrick.lengths import show_length
-from hayrick.prompts import Decoding, Prompt
-from hayrick.task import AnswerKey, Candidate, Inputs, Sample, Spec, Task
-from hayrick.text import count_words
-from hayrick.tiktokens import Encoding
-from hayrick.tokenizer import ModelTokenizer
+from hayrick.core.errors import HayrickError
+from hayrick.core.lengths import show_length
+from hayrick.core.prompts import Decoding, Prompt
+from hayrick.core.task import AnswerKey, Candidate, Inputs, Sample, Spec, Task
+from hayrick.core.text import count_words
+from hayrick.tokens.encodings import Encoding
+from hayrick.tokens.tokenizer import ModelTokenizer
 
 T = TypeVar("T")
 LENGTHS = (8192, 16384, 32768, 65536, 131072)

@@ -25,10 +25,10 @@ from hayrick.benchmarks.helmet.templates import (
     render,
     wording,
 )
-from hayrick.hashing import digest, short
-from hayrick.sources.files import SourceFile
+from hayrick.core.hashing import digest, short
+from hayrick.core.sources import SourceFile
+from hayrick.core.task import Candidate, Inputs, Spec, Task
 from hayrick.sources.readers import json_lines
-from hayrick.task import Candidate, Inputs, Spec, Task
 
 _PASSAGES = (50, 105, 220, 440, 1000)
 _POPULAR = 1000  # Page views a month.

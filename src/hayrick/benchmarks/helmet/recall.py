@@ -17,9 +17,9 @@ from hayrick.benchmarks.helmet.protocol import (
     words_for_filter,
 )
 from hayrick.benchmarks.helmet.templates import each_ended, entries, render, wording
-from hayrick.sources.files import SourceFile
+from hayrick.core.sources import SourceFile
+from hayrick.core.task import Candidate, Inputs, Spec, Task
 from hayrick.sources.readers import json_lines
-from hayrick.task import Candidate, Inputs, Spec, Task
 
 
 @dataclass(frozen=True)

@@ -18,9 +18,9 @@ from hayrick.benchmarks.helmet.protocol import (
 )
 from hayrick.benchmarks.helmet.scorers import Metrics, response_of
 from hayrick.benchmarks.helmet.templates import each_ended, entries, joined, render, wording
-from hayrick.sources.files import SourceFile
+from hayrick.core.sources import SourceFile
+from hayrick.core.task import UNPARSABLE, AnswerKey, Candidate, Inputs, Score, Scorer, Spec
 from hayrick.sources.readers import json_lines
-from hayrick.task import UNPARSABLE, AnswerKey, Candidate, Inputs, Score, Scorer, Spec
 
 _DEMOS = archived("msmarco/test_reranking_data_k10_dep3.jsonl")
 _CUT_OFFS = (1, 5, 10, 20, 50, 100, 200, 500, 1000)

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Callable, Sequence
 
-from hayrick.metrics import bag_f1, squad_words, subsequence_overlap, summary_overlap
-from hayrick.task import AnswerKey, Score, Scorer
+from hayrick.core.task import AnswerKey, Score, Scorer
+from hayrick.scorers.metrics import bag_f1, squad_words, subsequence_overlap, summary_overlap
 
 PREFIX = "prefix"  # In `extra`: the opening of the answer, which a completion's prompt ends in.
 _POLAR = (["yes"], ["no"], ["noanswer"])

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Sequence
 
 from hayrick.benchmarks.helmet.wording import WORDING
-from hayrick.errors import HayrickError
-from hayrick.sources.files import SourceFile
-from hayrick.task import Inputs
-from hayrick.text import fill_format
+from hayrick.core.errors import HayrickError
+from hayrick.core.sources import SourceFile
+from hayrick.core.task import Inputs
+from hayrick.core.text import fill_format
 
 Segments = list[str]
 BLANK_LINE = "\n\n"

@@ -1,6 +1,6 @@
 """∞Bench's data: one JSON Lines file for each task."""
 
-from hayrick.sources.files import SourceFile, hub_location
+from hayrick.core.sources import SourceFile, hub_location
 
 _REVISION = "90f0394333616266d9fe85824ceaf505093cbaa5"
 # The hashes and sizes on public record. The revision pins the other files.

@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from decimal import Decimal
 
-from hayrick.metrics import bag_f1, best_of, rouge_lsum
-from hayrick.task import AnswerKey, Score, Scorer
+from hayrick.core.task import AnswerKey, Score, Scorer
+from hayrick.scorers.metrics import bag_f1, best_of, rouge_lsum
 
 _MARKS = "\n:\"'.,?!{}"
 _CHINESE_MARKS = (

@@ -10,15 +10,15 @@ from pydantic import Field
 from hayrick.benchmarks.infinitebench import scorers
 from hayrick.benchmarks.infinitebench.files import data_file
 from hayrick.benchmarks.infinitebench.wording import WORDING
-from hayrick.cuts import cut_middle
-from hayrick.hashing import bytes_digest, short
-from hayrick.prompts import Decoding, Message, Prompt
-from hayrick.sources.files import SourceFile
+from hayrick.core.hashing import bytes_digest, short
+from hayrick.core.prompts import Decoding, Message, Prompt
+from hayrick.core.sources import SourceFile
+from hayrick.core.task import AnswerKey, Candidate, Inputs, Sample, Scorer, Spec, Task, always
+from hayrick.core.text import count_words, fill
+from hayrick.core.tokenizers import Codec
 from hayrick.sources.readers import damaged, json_lines
-from hayrick.task import AnswerKey, Candidate, Inputs, Sample, Scorer, Spec, Task, always
-from hayrick.text import count_words, fill
-from hayrick.tiktokens import ENCODINGS, Encoding
-from hayrick.tokenizer import Codec
+from hayrick.tokens.cuts import cut_middle
+from hayrick.tokens.encodings import ENCODINGS, Encoding
 
 _ENCODING = "cl100k_base"
 CL100K = replace(

@@ -1,6 +1,6 @@
 """Where ∞Bench's wording stands upstream: each entry's file, hash, line and column."""
 
-from hayrick.sources.files import Upstream
+from hayrick.core.sources import Upstream
 
 UPSTREAM = Upstream(
     family="infinitebench",

@@ -10,12 +10,10 @@ from pydantic import Field
 
 from hayrick.benchmarks.longbench_v2 import retrieval
 from hayrick.benchmarks.longbench_v2.wording import WORDING
-from hayrick.cuts import Cut, cut_middle
-from hayrick.hashing import bytes_digest, short
-from hayrick.prompts import Decoding, Prompt
-from hayrick.sources.files import SourceFile, hub_location
-from hayrick.sources.readers import json_array
-from hayrick.task import (
+from hayrick.core.hashing import bytes_digest, short
+from hayrick.core.prompts import Decoding, Prompt
+from hayrick.core.sources import SourceFile, hub_location
+from hayrick.core.task import (
     CHANCE,
     EMPTY,
     GROUPS,
@@ -31,7 +29,9 @@ from hayrick.task import (
     Task,
     always,
 )
-from hayrick.text import count_words
+from hayrick.core.text import count_words
+from hayrick.sources.readers import json_array
+from hayrick.tokens.cuts import Cut, cut_middle
 
 _REVISION = "2b48e494f2c7a2f0af81aae178e05c7e1dde0fe9"
 FILE = SourceFile(

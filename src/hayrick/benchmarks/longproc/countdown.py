@@ -12,8 +12,8 @@ from hayrick.benchmarks.longproc.files import data_file
 from hayrick.benchmarks.longproc.protocol import Problem, level_of, longproc_task
 from hayrick.benchmarks.longproc.replies import right, stopping_place, tag_quirk, tag_text, wrong
 from hayrick.benchmarks.longproc.wording import WORDING, entries, speaker
+from hayrick.core.task import AnswerKey, Inputs, Score, Scorer
 from hayrick.sources.readers import damaged, json_array
-from hayrick.task import AnswerKey, Inputs, Score, Scorer
 
 NOT_ARITHMETIC = "an equation is not plain arithmetic, which can crash LongProc's scorer"
 _NAME = "countdown"

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hayrick import sandbox
-from hayrick.errors import HayrickError
+from hayrick.core.errors import HayrickError
 
 _MIB, _GIB = 1 << 20, 1 << 30
 COMPILER = sandbox.Limits(seconds=30, memory_bytes=2 * _GIB, file_bytes=256 * _MIB, processes=8)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from hayrick.benchmarks.longproc.pages import PAGES
 from hayrick.benchmarks.longproc.wording import UPSTREAM
-from hayrick.sources.files import SourceFile, github_location
+from hayrick.core.sources import SourceFile, github_location
 
 # Hashes and sizes. The commit alone pins tom_tracking_8k.
 _KNOWN: dict[str, tuple[str, int | None]] = {

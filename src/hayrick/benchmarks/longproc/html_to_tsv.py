@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from hayrick.benchmarks.longproc.files import data_file, page_files
 from hayrick.benchmarks.longproc.protocol import Problem, level_of, longproc_task
 from hayrick.benchmarks.longproc.replies import FENCE, SECOND_BLOCK, unreadable
-from hayrick.errors import first_line
-from hayrick.metrics import f1_of, squad_words
-from hayrick.sources.files import SourceFile
+from hayrick.core.errors import first_line
+from hayrick.core.sources import SourceFile
+from hayrick.core.task import AnswerKey, Inputs, Score, Scorer
+from hayrick.scorers.metrics import f1_of, squad_words
 from hayrick.sources.readers import damaged, json_array
-from hayrick.task import AnswerKey, Inputs, Score, Scorer
 
 _NAME = "html_to_tsv"
 _LONGEST_CELL = 131_072  # The csv module's default, which any library can raise for the process.

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from hayrick.benchmarks.longproc.files import data_file
 from hayrick.benchmarks.longproc.protocol import Problem, level_of, longproc_task
 from hayrick.benchmarks.longproc.replies import right, stopping_place, tag_quirk, tag_text, wrong
+from hayrick.core.task import AnswerKey, Inputs, Score, Scorer
 from hayrick.sources.readers import json_array
-from hayrick.task import AnswerKey, Inputs, Score, Scorer
 
 _NAME = "path_traversal"
 _TAG = "Route"

@@ -7,13 +7,13 @@ from pathlib import Path
 
 from hayrick.benchmarks.helmet import draws
 from hayrick.benchmarks.longproc.wording import WORDING
-from hayrick.errors import HayrickError, first_line
-from hayrick.prompts import Decoding, Prompt
-from hayrick.sources.files import SourceFile
+from hayrick.core.errors import HayrickError, first_line
+from hayrick.core.prompts import Decoding, Prompt
+from hayrick.core.sources import SourceFile
+from hayrick.core.task import AnswerKey, Candidate, Inputs, Sample, Scorer, Spec, Task
+from hayrick.core.text import count_words, fill_format
 from hayrick.sources.readers import damaged
-from hayrick.task import AnswerKey, Candidate, Inputs, Sample, Scorer, Spec, Task
-from hayrick.text import count_words, fill_format
-from hayrick.tokenizer import EstimatingTokenizer
+from hayrick.tokens.tokenizer import EstimatingTokenizer
 
 _REPLY_BUDGETS = {"0.5k": 1024, "2k": 3072, "8k": 10240}
 _FetchFile = Callable[[SourceFile], Path]

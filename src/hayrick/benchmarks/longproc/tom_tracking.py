@@ -10,10 +10,10 @@ from hayrick.benchmarks.longproc.files import data_file
 from hayrick.benchmarks.longproc.protocol import Problem, level_of, longproc_task
 from hayrick.benchmarks.longproc.replies import right, unreadable, wrong
 from hayrick.benchmarks.longproc.wording import WORDING
-from hayrick.errors import HayrickError
-from hayrick.metrics import NO_PUNCTUATION
+from hayrick.core.errors import HayrickError
+from hayrick.core.task import AnswerKey, Inputs, Score, Scorer
+from hayrick.scorers.metrics import NO_PUNCTUATION
 from hayrick.sources.readers import json_array
-from hayrick.task import AnswerKey, Inputs, Score, Scorer
 
 _NAME = "tom_tracking"
 _STOPWORDS = "tom_stopword_pattern"

@@ -19,10 +19,10 @@ from hayrick.benchmarks.longproc.replies import (
 )
 from hayrick.benchmarks.longproc.travel_search import Trip, worked_solution
 from hayrick.benchmarks.longproc.wording import WORDING, entries, speaker
-from hayrick.metrics import squad_words
-from hayrick.sources.files import SourceFile
+from hayrick.core.sources import SourceFile
+from hayrick.core.task import AnswerKey, Inputs, Score, Scorer
+from hayrick.scorers.metrics import squad_words
 from hayrick.sources.readers import damaged, json_array
-from hayrick.task import AnswerKey, Inputs, Score, Scorer
 
 HUGE_NUMBER = "a number has thousands of digits, which crashes LongProc's scorer"
 _NAME = "travel_planning"

@@ -3,10 +3,10 @@
 import functools
 from collections.abc import Callable
 
-from hayrick.errors import first_line
-from hayrick.sources.files import SourceFile, Upstream
+from hayrick.core.errors import first_line
+from hayrick.core.sources import SourceFile, Upstream
+from hayrick.core.task import Inputs
 from hayrick.sources.readers import damaged
-from hayrick.task import Inputs
 
 UPSTREAM = Upstream(
     family="longproc",

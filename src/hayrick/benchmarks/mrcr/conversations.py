@@ -4,10 +4,10 @@ import difflib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from hayrick.prompts import Message, Prompt
-from hayrick.sources.files import SourceFile, hub_location
+from hayrick.core.prompts import Message, Prompt
+from hayrick.core.sources import SourceFile, hub_location
+from hayrick.core.task import AnswerKey, Inputs, Sample, Score, Scorer
 from hayrick.sources.readers import parquet_rows, parse
-from hayrick.task import AnswerKey, Inputs, Sample, Score, Scorer
 
 NEEDLES = (2, 4, 8)
 # OpenAI corrected the data on 2025-12-05.

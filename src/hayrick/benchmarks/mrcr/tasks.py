@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from hayrick.benchmarks.mrcr.conversations import REVISIONS, SEQUENCE_RATIO, Row, files, read_rows
-from hayrick.errors import HayrickError
-from hayrick.hashing import bytes_digest, file_digest
-from hayrick.lengths import show_length
-from hayrick.prompts import Decoding
-from hayrick.task import Candidate, Inputs, Sample, Task, always
-from hayrick.text import count_words, estimate_tokens
-from hayrick.tiktokens import ENCODINGS, Encoding
+from hayrick.core.errors import HayrickError
+from hayrick.core.hashing import bytes_digest, file_digest
+from hayrick.core.lengths import show_length
+from hayrick.core.prompts import Decoding
+from hayrick.core.task import Candidate, Inputs, Sample, Task, always
+from hayrick.core.text import count_words, estimate_tokens
+from hayrick.tokens.encodings import ENCODINGS, Encoding
 
 BINS = tuple(8192 << doubling for doubling in range(8))  # Upper edges, which are included.
 O200K = replace(

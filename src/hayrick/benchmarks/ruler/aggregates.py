@@ -4,7 +4,7 @@ import itertools
 import statistics
 from collections.abc import Mapping
 
-from hayrick.lengths import show_length
+from hayrick.core.lengths import show_length
 
 THRESHOLD = 0.856  # Llama-2-7B-chat at 4K.
 

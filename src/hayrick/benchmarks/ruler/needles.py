@@ -21,10 +21,10 @@ from hayrick.benchmarks.ruler.scorers import MATCH_ALL
 from hayrick.benchmarks.ruler.wording import WORDING
 from hayrick.benchmarks.ruler.words import ADJECTIVES, NOUNS, read_words
 from hayrick.benchmarks.sentences import PUNKT
-from hayrick.errors import HayrickError
-from hayrick.sources.files import SourceFile
-from hayrick.task import Between, Inputs, Spec, Task
-from hayrick.text import fill
+from hayrick.core.errors import HayrickError
+from hayrick.core.sources import SourceFile
+from hayrick.core.task import Between, Inputs, Spec, Task
+from hayrick.core.text import fill
 
 _KINDS = ("words", "numbers", "uuids")
 _DEPTHS = [round(100 * step / 39) for step in range(40)]

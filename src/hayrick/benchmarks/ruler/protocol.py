@@ -7,10 +7,10 @@ from typing import Any
 
 from hayrick.benchmarks.ruler.sizing import Fit, search
 from hayrick.benchmarks.ruler.wording import WORDING
-from hayrick.errors import HayrickError
-from hayrick.prompts import Decoding, Message, Prompt
-from hayrick.sources.files import SourceFile
-from hayrick.task import (
+from hayrick.core.errors import HayrickError
+from hayrick.core.prompts import Decoding, Message, Prompt
+from hayrick.core.sources import SourceFile
+from hayrick.core.task import (
     AnswerKey,
     Between,
     Candidate,
@@ -22,7 +22,7 @@ from hayrick.task import (
     always,
     numbered_problems,
 )
-from hayrick.text import fill
+from hayrick.core.text import fill
 
 LENGTHS = (4096, 8192, 16384, 32768, 65536, 131072)
 NOT_CONTINUED = "the answer prefix ends the user's message, since the model's 'prefill' is off"

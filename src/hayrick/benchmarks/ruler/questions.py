@@ -8,9 +8,9 @@ from hayrick.benchmarks.qa_corpora import Corpus, Question
 from hayrick.benchmarks.ruler.protocol import Draw, Generator, Problem, Templates, ruler_task
 from hayrick.benchmarks.ruler.scorers import MATCH_PART
 from hayrick.benchmarks.ruler.wording import WORDING
-from hayrick.errors import HayrickError
-from hayrick.sources.files import SourceFile
-from hayrick.task import Inputs, Task, always
+from hayrick.core.errors import HayrickError
+from hayrick.core.sources import SourceFile
+from hayrick.core.task import Inputs, Task, always
 
 _REPEATED = "the pool of documents ran out and repeats"
 

@@ -2,8 +2,8 @@
 
 import re
 
-from hayrick.metrics import score_substring
-from hayrick.task import EMPTY, AnswerKey, Score, Scorer
+from hayrick.core.task import EMPTY, AnswerKey, Score, Scorer
+from hayrick.scorers.metrics import score_substring
 
 _CONTROL = re.compile("[\x00-\x1f]")
 

@@ -19,7 +19,7 @@ from hayrick.benchmarks.ruler.protocol import (
 from hayrick.benchmarks.ruler.scorers import MATCH_ALL
 from hayrick.benchmarks.ruler.sizing import search
 from hayrick.benchmarks.ruler.wording import WORDING
-from hayrick.task import Between, Inputs, always
+from hayrick.core.task import Between, Inputs, always
 
 _VALUES = range(10_000, 99_999)
 _EXAMPLE_TOKENS = 500

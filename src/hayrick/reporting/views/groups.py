@@ -6,7 +6,7 @@ from typing import Any
 
 from hayrick.benchmarks import SUITES
 from hayrick.benchmarks.haystack.questions import CONTROL
-from hayrick.lengths import Length
+from hayrick.core.lengths import Length
 from hayrick.reporting.results import Result, length_label
 from hayrick.reporting.standings import Standing, Standings, size_of
 

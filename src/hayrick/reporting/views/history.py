@@ -6,13 +6,13 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from hayrick.hashing import digest, short
+from hayrick.core.hashing import digest, short
+from hayrick.provenance.history import all_entries, find_record
 from hayrick.reporting import charts
 from hayrick.reporting.blocks import Cell, Column, Figure, Page, Table
 from hayrick.reporting.results import measure_of
 from hayrick.reporting.standings import Standing, Standings, score_cell
 from hayrick.reporting.views.groups import subjects
-from hayrick.scoring.history import all_entries, find_record
 from hayrick.scoring.records import Summary
 from hayrick.storage.store import Store
 

@@ -5,14 +5,14 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
 from hayrick.benchmarks import SUITES
-from hayrick.errors import some_of
-from hayrick.lengths import parse_length
+from hayrick.core.errors import some_of
+from hayrick.core.lengths import parse_length
 from hayrick.reporting import charts
 from hayrick.reporting.blocks import Cell, Column, Figure, Page, Table
 from hayrick.reporting.standings import Standing, Standings
+from hayrick.reporting.tables import shown_figure
 from hayrick.reporting.views.groups import Group, at_lengths, control_of, groups, plotted
 from hayrick.reporting.views.lengths import curve_figure
-from hayrick.scoring.tables import shown_figure
 
 _RANKS = (
     "Ranges are 95% intervals. A rank such as 1–3 spans the places that paired tests on the "

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from hayrick.benchmarks.ruler.aggregates import THRESHOLD
-from hayrick.lengths import show_length
+from hayrick.core.lengths import show_length
 from hayrick.reporting import charts
 from hayrick.reporting.blocks import Cell, Column, Figure, Page, Table
 from hayrick.reporting.standings import Standing, Standings, marks_of, size_of

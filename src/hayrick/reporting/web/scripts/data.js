@@ -17,8 +17,8 @@ function loadScript(path) {
   return loadedScripts.get(path);
 }
 
-async function load([shelf, place]) {
-  return (await loadScript(`data/${INDEX.shelves[shelf]}`))[place];
+async function load([chunk, place]) {
+  return (await loadScript(`data/${INDEX.chunks[chunk]}`))[place];
 }
 
 const scoreKey = ({ model, task, length }) => JSON.stringify([model, task, length]);

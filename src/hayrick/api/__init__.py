@@ -1,0 +1,1 @@
+"""The public functions. Each turns typed records into dicts or frames as its last step."""

@@ -1,0 +1,141 @@
+"""`hayrick audit`: the chain from source bytes to a score."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from hayrick.core.errors import HayrickError
+from hayrick.core.files import plain, user_path
+from hayrick.core.hashing import digest
+from hayrick.provenance.findings import VERIFIED, Verification
+from hayrick.provenance.history import find_details, find_id, find_record
+from hayrick.scoring.records import Details, Provenance, Record, Summary
+from hayrick.storage.store import Store
+from hayrick.storage.workspace import Workspace
+from hayrick.versioning.revisions import stores_with
+
+
+@dataclass(frozen=True)
+class Audit:
+    score_id: str
+    verification: Verification | None
+    record: Record | None = None  # None where the record itself is the broken link.
+    details: Details | None = None  # Of a task's score.
+    members: Sequence[Summary] = ()  # Of a suite's mean.
+
+
+def audit(
+    score_id: str,
+    *,
+    verify: bool = False,
+    bundle: str | Path | None = None,
+    mirror: str | Path | None = None,
+    workspace: str | Path | None = None,
+) -> dict[str, Any]:
+    """All that produced a score, as JSON values. The start of its id is enough.
+
+    `verify` adds `verification`, `intact` (no link is broken) and `verified` (every link was
+    recomputed too). With `bundle` the score is read from that file and no workspace is needed;
+    `mirror` supplies sources that it left out.
+    """
+    (found,) = audit_scores([score_id], verify, bundle, mirror, workspace)
+    return audit_as_dict(found)
+
+
+def audit_scores(
+    score_ids: Sequence[str],
+    verify: bool,
+    bundle: str | Path | None,
+    mirror: str | Path | None,
+    workspace: str | Path | None = None,
+) -> list[Audit]:
+    """With a bundle and no ids, every score that the bundle was made for."""
+    if bundle:
+        from hayrick.provenance.bundles import open_bundle
+
+        with open_bundle(user_path(bundle)) as (store, manifest):
+            sources = {"left_out": manifest.left_out, "mirror": mirror and user_path(mirror)}
+            return [_audit([store], id_, verify, **sources) for id_ in score_ids or manifest.scores]
+    place = Workspace.find(workspace)
+    stores = stores_with(place, score_ids, whole=verify)
+    for score_id in score_ids if verify else ():
+        _load_code(place, stores, score_id)
+    return [_audit(stores, score_id, verify) for score_id in score_ids]
+
+
+def _load_code(workspace: Workspace, stores: Sequence[Store], score_id: str) -> None:
+    """A task written in Python is rebuilt with the workspace's code, if that is still the same."""
+    from hayrick.benchmarks.own.loading import load_code_of
+
+    try:
+        made_from = find_record(stores, score_id).provenance
+    except (HayrickError, OSError):  # Verification names the broken link.
+        return
+    load_code_of(workspace, [made_from.spec] if made_from else [])
+
+
+def _audit(stores: Sequence[Store], prefix: str, verify: bool, **sources: Any) -> Audit:
+    found = Audit(find_id(stores, prefix)[1], None)
+    if verify:
+        from hayrick.provenance import verify as verifying
+
+        found = replace(found, verification=verifying.verify(stores, prefix, **sources))
+    try:
+        record = find_record(stores, prefix)
+        details = find_details(stores, record) if record.provenance else None
+        members = [find_record(stores, each).summary for each in record.members]
+    except (HayrickError, OSError):
+        if verify:
+            return found
+        raise
+    return replace(found, record=record, details=details, members=members)
+
+
+def audit_as_dict(found: Audit) -> dict[str, Any]:
+    chain: dict[str, Any] = {"score_id": found.score_id}
+    if record := found.record:
+        chain |= plain(record.summary)
+        if record.provenance and found.details:
+            chain |= _links(record.provenance, found.details)
+        else:
+            chain["members"] = plain(found.members)
+        chain |= {
+            "hayrick_version": record.made.hayrick,
+            "git_commit": record.made.git_commit,
+            "uncommitted_changes": record.made.uncommitted,
+            "made_at": record.made.at,
+        }
+    if checked := found.verification:
+        chain |= {"verified": checked.status == VERIFIED, "intact": not checked.broken_link}
+        chain["verification"] = plain(checked)
+    return chain
+
+
+def _links(provenance: Provenance, details: Details) -> dict[str, Any]:
+    spec, files = provenance.spec, plain(provenance.files)
+    dropped = [
+        {"source_id": r.source_id, "words": r.words, "reason": r.dropped} for r in details.dropped
+    ]
+    return {
+        "task_version": spec.version,
+        "options": spec.options | (plain(spec.questions) or {}),
+        "documents": spec.documents,
+        "sources": [file for file in files if file["kind"] == "data"],
+        "wording": [file for file in files if file["kind"] == "wording"],
+        "tokenizer": [file for file in files if file["kind"] == "tokenizer"],
+        "filter": {"rule": provenance.filter_rule, "rows": provenance.rows, "dropped": dropped},
+        "sample": {
+            "seed": spec.seed,
+            "limit": spec.samples,
+            "ids": [s.source_id for s in details.samples],
+        },
+        "validation": {"passed": True, **plain(provenance.validation)},
+        "model_id": digest(provenance.model),
+        "model_identity": provenance.model,
+        "served_as": provenance.served_as,
+        "request": provenance.request,
+        "scorer": {"name": provenance.scorer, "version": provenance.scorer_version},
+        "statistics_version": provenance.statistics_version,
+        "judge": provenance.judge,
+    }

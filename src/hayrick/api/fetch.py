@@ -1,0 +1,107 @@
+"""`hayrick fetch`: fill a mirror on a connected machine."""
+
+import shutil
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from hayrick.benchmarks import TASKS, expand, task_of
+from hayrick.benchmarks.own.registry import register_own_tasks
+from hayrick.config.models import LocalSettings
+from hayrick.config.settings import DataSettings, TaskSettings
+from hayrick.core.errors import HayrickError
+from hayrick.core.files import user_path
+from hayrick.core.task import LENGTH_TOKENIZER, Spec
+from hayrick.planning.settings import Settings, load_settings
+from hayrick.planning.specs import wanted_specs
+from hayrick.sources import mirror as mirrors
+from hayrick.sources.download import unpack_members
+from hayrick.storage.store import Store
+from hayrick.storage.workspace import Workspace
+from hayrick.tokens.encodings import ENCODINGS
+from hayrick.tokens.pins import LOCK_FILE, Pins, is_hub_name, split_revision
+
+
+def fetch(
+    mirror: str | Path,
+    tasks: Sequence[str] | str | None = None,
+    tokenizers: Sequence[str] | str | None = None,
+    *,
+    lengths: Sequence[int | str] | int | str | None = None,
+) -> list[str]:
+    """Download the tasks' data and wording into the folder `mirror`, and return their names.
+
+    The default is the current workspace's tasks, and outside a workspace all tasks. `tokenizers`
+    are Hub names or tiktoken encodings; the default is those of the workspace's models, whose
+    weights are not fetched. Files that are there already are left alone, and a download that was
+    cut off goes on where it stopped. `lengths` matter where each has files of its own.
+    """
+    try:
+        workspace = Workspace.find()
+    except HayrickError:
+        data, named, lock = DataSettings(tasks=tuple(TASKS)), [], None
+    else:
+        settings, lock = load_settings(workspace.params), workspace.root / LOCK_FILE
+        register_own_tasks(workspace, settings.data, _listed(tasks) if tasks else ())
+        data, named = settings.data, list(_tokenizers_of(settings, workspace))
+    specs = _wanted(data, _listed(tasks) if tasks else data.tasks, lengths)
+    if tokenizers:
+        named = [(_published(name), None) for name in _listed(tokenizers)]
+    for written in filter(None, {spec.options.get(LENGTH_TOKENIZER) for spec in specs}):
+        if is_hub_name(written, user_path(written)):
+            named.append(split_revision(written, user_path(written)))
+    files = [file for spec in specs for file in task_of(spec).sources(spec)]
+    files += [ENCODINGS[name] for name, _ in named if name in ENCODINGS]
+    by_name = {file.name: file for file in files}
+    folder = user_path(mirror)
+    folder.mkdir(parents=True, exist_ok=True)
+    scratch = Store(folder / ".downloading")
+    pins = Pins(scratch, lock, folder, filling=True)
+    repositories = [
+        pins.put_in_mirror(name, revision, folder)
+        for name, revision in dict.fromkeys(named)
+        if name not in ENCODINGS
+    ]
+    unpack_members([file for file in by_name.values() if mirrors.lacks(folder, file)], scratch)
+    # Optional files come last: if one cannot be had, the mirror is still usable.
+    for file in sorted(by_name.values(), key=lambda file: file.optional):
+        mirrors.fill(folder, file, scratch)
+    shutil.rmtree(scratch.root, ignore_errors=True)
+    return [*by_name, *repositories]
+
+
+def _wanted(
+    data: DataSettings, tasks: Sequence[str], lengths: Sequence[int | str] | int | str | None
+) -> list[Spec]:
+    """The workspace's lengths are for its own tasks. Others may have none of them."""
+    given = TaskSettings.parse({"lengths": lengths}, "fetch").lengths
+    selected = {task.name for task in expand(data.tasks)}
+    specs = []
+    for own, usual in ((True, data.lengths), (False, None)):
+        names = [task.name for task in expand(tasks) if (task.name in selected) == own]
+        chosen = data.model_copy(
+            update={"tasks": names, "lengths": given or usual, "documents": None}
+        )
+        specs += [spec for spec, _ in wanted_specs(chosen)]
+    return specs
+
+
+def _listed(names: Sequence[str] | str) -> tuple[str, ...]:
+    return (names,) if isinstance(names, str) else tuple(names)
+
+
+def _published(name: str) -> str:
+    if not is_hub_name(name, user_path(name)):
+        raise HayrickError(
+            f"{name} is a folder, which needs no fetching: copy it as it is. --tokenizer takes a "
+            f"Hub repository, {' or '.join(ENCODINGS)}."
+        )
+    return name
+
+
+def _tokenizers_of(settings: Settings, workspace: Workspace) -> Iterator[tuple[str, str | None]]:
+    """The name and revision of each tokenizer that is not in a local folder."""
+    for model in filter(None, [*settings.models.values(), settings.judge]):
+        own = [(model.model, model.revision)] if isinstance(model, LocalSettings) else []
+        for name, revision in [*own, (model.tokenizer, None)]:
+            if name and is_hub_name(name, workspace.locate(name)):
+                yield name, revision

@@ -1,0 +1,65 @@
+"""`hayrick init`: make a workspace, or refresh the files that Hayrick gave it."""
+
+import shutil
+from pathlib import Path
+
+from hayrick.core import console
+from hayrick.core.errors import HayrickError
+from hayrick.core.files import user_path, write_bytes
+from hayrick.core.git import ask_git, commit
+from hayrick.storage.workspace import is_workspace
+from hayrick.versioning.dvc import init_dvc
+from hayrick.versioning.template import ISSUED, TEMPLATE_FILES, template_file, write_template
+
+_IGNORED = (
+    "/.hayrick/",
+    "/data/*",
+    "!/data/metrics.json",
+    "!/data/status/",
+    "/dvc_plots/",
+    "__pycache__/",
+)
+
+
+def init(directory: str | Path = ".", *, upgrade: bool = False) -> Path:
+    """Make a workspace in `directory`, with git and DVC set up, and return its path.
+
+    No existing file is overwritten. With `upgrade`, the pipeline's files that you have not edited
+    are replaced by this release's; beside an edited one, the new version is written as NAME.new.
+    """
+    root = user_path(directory).resolve()
+    if root.exists() and not root.is_dir():
+        raise HayrickError(f"{root} is a file. Name a folder.")
+    if shutil.which("git") is None:
+        raise HayrickError("A workspace needs git, which was not found. Install it.")
+    if not is_workspace(root):
+        if upgrade:
+            raise HayrickError(f"{root} is not a workspace. Run 'hayrick init' without --upgrade.")
+        for name in ("dvc.yaml", "prefect.yaml"):
+            if (root / name).exists() and (root / name).read_bytes() != template_file(name):
+                raise HayrickError(f"{root} already has another {name}. Name a new folder instead.")
+
+    root.mkdir(parents=True, exist_ok=True)
+    write_template(root, upgrade=upgrade)
+    _ignore(root / ".gitignore")
+    new_repository = ask_git(root, "rev-parse", "--git-dir") is None
+    if not new_repository and ask_git(root, "check-ignore", "dvc.yaml"):
+        new_repository = True  # DVC cannot work in a folder that the enclosing repository ignores.
+    if new_repository:
+        ask_git(root, "init", "--quiet")
+    if not (root / ".dvc").is_dir():
+        init_dvc(root)
+    if new_repository:
+        # DVC's experiments start from a commit.
+        own = [*TEMPLATE_FILES, ISSUED, ".gitignore", ".dvcignore", ".dvc"]
+        try:
+            commit(root, own, "Make a Hayrick workspace")
+        except HayrickError as error:
+            console.warn(f"commit the workspace yourself before 'dvc exp run', since {error}")
+    return root
+
+
+def _ignore(gitignore: Path) -> None:
+    lines = gitignore.read_bytes().splitlines() if gitignore.exists() else []
+    if missing := [line.encode() for line in _IGNORED if line.encode() not in lines]:
+        write_bytes(gitignore, b"\n".join([*lines, *missing, b""]))

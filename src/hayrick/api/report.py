@@ -1,0 +1,60 @@
+"""`hayrick report`: write the site again, and export its tables and figures."""
+
+import itertools
+from collections.abc import Sequence
+from pathlib import Path
+
+from hayrick.core.errors import HayrickError
+from hayrick.core.files import user_path
+from hayrick.provenance.history import current_scores
+from hayrick.reporting import exports
+from hayrick.reporting.ranking import read_ranking
+from hayrick.stages import report as stage
+from hayrick.storage.workspace import Workspace
+from hayrick.versioning.dvc import open_dvc, refuse_if_dvc_is_running
+
+_FORMATS = (*exports.TABLE_FORMATS, *exports.FIGURE_FORMATS)
+
+
+def report(
+    *,
+    ranking: str | Path | None = None,
+    export: str | Path | None = None,
+    formats: Sequence[str] | None = None,
+    workspace: str | Path | None = None,
+) -> Path:
+    """Write the last run's report, and return the path of its `index.html`.
+
+    `ranking` is a CSV file to correlate the scores with. It has the columns `model` and either
+    `rank` or `score`. `export` is a folder for every table and figure, in the given `formats`: by
+    default all of "md", "csv", "tex", "svg" and "png".
+    """
+    place = Workspace.find(workspace)
+    chosen = [formats] if isinstance(formats, str) else formats or _FORMATS
+    if unknown := [name for name in chosen if name not in _FORMATS]:
+        raise HayrickError(f"There is no format '{unknown[0]}'. Choose from {', '.join(_FORMATS)}.")
+    if formats and not export:
+        raise HayrickError("A format is for exported files. Name their folder with --export.")
+    folder = _export_folder(place, export) if export else None
+    outside = read_ranking(user_path(ranking)) if ranking else None
+    with place.sole_run(), place.using_store():
+        refuse_if_dvc_is_running(place)
+        if not (place.data / "scores/scores.json").exists() or not current_scores(place):
+            raise HayrickError(
+                "There are no scores to report. Run 'hayrick run', or in a fresh clone 'dvc pull'."
+            )
+        views = stage.run(place, outside)
+        with open_dvc(place) as repo:  # Or DVC would find its output changed behind its back.
+            repo.commit("report", force=True, relink=False)
+    if folder:
+        exports.export(itertools.chain(*views.values()), folder, chosen)
+    return place.data / "report/index.html"
+
+
+def _export_folder(workspace: Workspace, written: str | Path) -> Path:
+    folder = user_path(written).resolve()
+    if folder.is_relative_to(workspace.data.resolve()):
+        raise HayrickError(f"{written} is under data/, which runs rewrite. Export somewhere else.")
+    if folder.exists() and not folder.is_dir():
+        raise HayrickError(f"{written} is a file. Name a folder to export into.")
+    return folder

@@ -1,0 +1,64 @@
+"""`hayrick run`: write a selection into `params.yaml` and reproduce the pipeline."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from hayrick.api.scores import scores
+from hayrick.config import params
+from hayrick.core.errors import HayrickError
+from hayrick.inference.pending import check_ready
+from hayrick.planning.plans import RunPlan
+from hayrick.planning.resolve import make_plans, open_pins
+from hayrick.planning.selection import Selection, select
+from hayrick.storage.workspace import Workspace
+from hayrick.tokens.pins import LOCK_FILE
+from hayrick.versioning.archive import absorb_archive
+from hayrick.versioning.dvc import refuse_if_dvc_is_running, reproduce
+from hayrick.versioning.template import upgrade_if_unedited
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+def run(*, workspace: str | Path | None = None, **selection: Any) -> pl.DataFrame:
+    """Run the pipeline and return the scores, as `scores` does.
+
+    The selection is written into `params.yaml`. Its keywords are `tasks`, `lengths`, `samples`,
+    `mirror`, `documents`, `models` (each "ENGINE:NAME"), `base_url`, `tokenizer`, `concurrency`,
+    `judge` and `judge_base_url`. Raises `IncompleteError` if a sample has no score; `scores` then
+    has the rest.
+    """
+    run_selection(Workspace.find(workspace), Selection(**selection))
+    return scores(workspace=workspace)
+
+
+def run_selection(workspace: Workspace, selection: Selection) -> None:
+    with workspace.sole_run():
+        refuse_if_dvc_is_running(workspace)
+        upgrade_if_unedited(workspace.root)
+        # Whatever can be refused now is refused before params.yaml changes.
+        document = params.read_document(workspace.params)
+        settings, pins = select(document, selection, workspace.root), open_pins(workspace)
+        absorb_archive(workspace)
+        _refuse_if_no_model_works(make_plans(settings, workspace, pins).run, workspace)
+        pins.save(workspace.root / LOCK_FILE)
+        params.save(document, workspace.params, changed=selection != Selection())
+        reproduce(workspace)
+
+
+def _refuse_if_no_model_works(plan: RunPlan, workspace: Workspace) -> None:
+    """Report a missing key or server now, and not after downloading and building the data."""
+    if any(any((workspace.store.replies / model.id).glob("*")) for model in plan.models.values()):
+        return  # Stored replies can be scored with the server down.
+    problems = []
+    for label, model in plan.models.items():
+        try:
+            check_ready(model, workspace, plan.budget)
+        except HayrickError as error:
+            problems.append(f"Model '{label}': {error}.")
+        else:
+            return
+    if problems:
+        raise HayrickError("\n".join(problems))

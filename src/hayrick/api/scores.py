@@ -1,0 +1,96 @@
+"""`hayrick scores`: the current scores, or all ever made."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from hayrick.core.files import plain, user_path
+from hayrick.core.hashing import file_digest
+from hayrick.core.replies import OUTCOMES
+from hayrick.provenance.history import all_entries, current_scores, stores_of
+from hayrick.scoring.records import Summary
+from hayrick.storage.workspace import Workspace
+from hayrick.versioning.revisions import scores_at
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+def _using(workspace: Workspace, source: str | Path | None, dataset: str | None) -> list[Summary]:
+    entries = all_entries(stores_of(workspace))
+    if dataset:
+        entries = [e for e in entries if (e.summary.dataset_id or "").startswith(dataset.lower())]
+    if source:
+        path = user_path(source)
+        name, sha256 = (
+            (None, file_digest(path)) if path.is_file() else (source, str(source).lower())
+        )
+        entries = [
+            e
+            for e in entries
+            if name in e.files or any(each.startswith(sha256) for each in e.files.values())
+        ]
+    return [entry.summary for entry in entries]
+
+
+def summaries(
+    workspace: Workspace,
+    *,
+    all: bool = False,
+    suites: bool = False,
+    rev: str | None = None,
+    source: str | Path | None = None,
+    dataset: str | None = None,
+) -> list[Summary]:
+    if all or source or dataset:
+        found = _using(workspace, source, dataset)
+    else:
+        found = scores_at(workspace, rev) if rev else current_scores(workspace)
+    return [summary for summary in found if suites or summary.dataset_id]
+
+
+def scores(
+    *,
+    all: bool = False,
+    suites: bool = False,
+    rev: str | None = None,
+    source: str | Path | None = None,
+    dataset: str | None = None,
+    workspace: str | Path | None = None,
+) -> pl.DataFrame:
+    """The last run's scores, a row for each model, task and length.
+
+    `all` gives every score ever made, oldest first, and `rev` those of a git revision. `source`
+    (a file, its name in a mirror or its SHA-256) and `dataset` (an id) give all that used it.
+    `suites` adds each suite's mean, in rows with no `dataset_id`. A level shows as its number.
+    """
+    import polars as pl
+
+    from hayrick.core.lengths import parse_length
+
+    schema = pl.Schema(
+        {
+            **dict.fromkeys(("score_id", "dataset_id", "recipe_id", "model", "task"), pl.String()),
+            "length": pl.Int64(),
+            **dict.fromkeys(("score", "ci_low", "ci_high"), pl.Float64()),
+            "samples": pl.Int64(),
+            "outcomes": pl.Struct(dict.fromkeys(OUTCOMES, pl.Int64)),
+            "complete": pl.Boolean(),
+            "official": pl.Boolean(),
+            "deviations": pl.List(pl.String),
+        }
+    )
+    rows = plain(
+        summaries(
+            Workspace.find(workspace),
+            all=all,
+            suites=suites,
+            rev=rev,
+            source=source,
+            dataset=dataset,
+        )
+    )
+    return pl.DataFrame(
+        [{**row, "length": row["length"] and parse_length(row["length"])} for row in rows], schema
+    )

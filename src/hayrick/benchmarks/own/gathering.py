@@ -1,0 +1,80 @@
+"""Put the user's files into the store, where they become a dataset's recorded sources."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+from hayrick.benchmarks import task_of
+from hayrick.benchmarks.own.hub import hub_table
+from hayrick.benchmarks.own.registry import question_settings
+from hayrick.config.settings import DataSettings, QuestionSettings
+from hayrick.core import console
+from hayrick.core.errors import HayrickError
+from hayrick.core.files import write_bytes
+from hayrick.core.fingerprint import code_fingerprint
+from hayrick.core.hashing import bytes_digest
+from hayrick.core.sources import DOCUMENTS, ORIGINALS, QUESTIONS
+from hayrick.core.task import Spec
+from hayrick.core.text import well_formed
+from hayrick.reading import document_paths, limits, read_document
+from hayrick.storage.store import Store
+
+
+class OwnFiles:
+    """Reads each folder and table once, however many datasets use it."""
+
+    def __init__(self, store: Store, locate: Callable[[str], Path], data: DataSettings) -> None:
+        self._store, self._place_of, self._data = store, locate, data
+        self._folder = functools.cache(self._read_folder)
+        self._tables: dict[str, dict[str, str]] = {}
+
+    def with_own_files(self, spec: Spec) -> Spec:
+        own = {name: self._keep(path) for name, path in task_of(spec).own_files.items()}
+        if declared := question_settings(spec.task, self._data):
+            if (key := declared.model_dump_json()) not in self._tables:
+                self._tables[key] = self._table(declared)
+            own |= self._tables[key]
+        return replace(spec, own=own | (self._folder(spec.documents) if spec.documents else {}))
+
+    def _locate(self, written: str) -> Path:
+        """People who work on Windows write backslashes."""
+        path = self._place_of(written)
+        return path if path.exists() else self._place_of(written.replace("\\", "/"))
+
+    def _keep(self, path: Path) -> str:
+        if not path.is_file():
+            raise HayrickError(f"There is no file {path}. Correct the path.")
+        limits.check_size(path, path.name, limits.MAX_FILE_BYTES)
+        sha256 = self._store.file_digest(path)
+        if not self._store.has_source(sha256):
+            self._store.copy_source(path, sha256)
+        return sha256
+
+    def _table(self, declared: QuestionSettings) -> dict[str, str]:
+        if declared.file is None:
+            name, sha256 = hub_table(declared, self._locate(str(declared.dataset)), self._store)
+            return {QUESTIONS + name: sha256}
+        path = self._locate(declared.file)
+        return {QUESTIONS + well_formed(path.name): self._keep(path)}
+
+    def _read_folder(self, written: str) -> dict[str, str]:
+        files, paths = {}, document_paths(self._locate(written))
+        for name, path in console.progress(f"Reading {written}", paths.items(), unit="file"):
+            original = self._keep(path)
+            files[DOCUMENTS + name] = self._text_of(original, name, f"{written.rstrip('/')}/{name}")
+            if files[DOCUMENTS + name] != original:
+                files[ORIGINALS + name] = original
+        return files
+
+    def _text_of(self, original: str, name: str, shown: str) -> str:
+        """The SHA-256 of a stored document's text, which is read only once."""
+        key = [code_fingerprint(), original, Path(name).suffix]
+        memo = self._store.cached("texts", key)
+        if memo.exists() and self._store.has_source(known := memo.read_text()):
+            return known
+        text = read_document(self._store.source(original), shown).encode()
+        if not self._store.has_source(sha256 := bytes_digest(text)):
+            self._store.add_source_bytes(text)
+        write_bytes(memo, sha256.encode())
+        return sha256

@@ -1,0 +1,125 @@
+"""The results of plan, find-length, gate, gc and tasks, as tables for the terminal."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from hayrick.core import console
+from hayrick.core.hashing import short
+from hayrick.core.lengths import show_length
+
+if TYPE_CHECKING:
+    from hayrick.api.find_length import LengthSearch
+    from hayrick.api.gc import Freeable
+    from hayrick.api.tasks import TaskInfo
+    from hayrick.inference.estimates import RunEstimate, Totals
+    from hayrick.provenance.gate import Verdict
+
+_UNITS = {"words": "words", "tokens": "tokens", "cut": "tokens at most"}
+
+
+def estimate(run: RunEstimate) -> str:
+    def dollars(amount: float | None) -> str:
+        return "unknown" if amount is None else f"${amount:,.2f}"
+
+    def cells(name: str, line: Totals) -> list[str]:
+        return [
+            *(name, f"{line.requests:,}", f"{line.stored:,}"),
+            *(f"{'about ' * line.estimated}{line.input_tokens:,}", f"{line.output_tokens:,}"),
+            *(dollars(line.cost), dollars(line.cost_if_cached)),
+        ]
+
+    header = ("model", "requests", "stored", "input tokens", "output at most", "cost", "if cached")
+    rows = [cells(line.model, line) for line in run.models]
+    rows += [cells("total", run)] if len(rows) > 1 else []
+    blocks = [console.table(header, rows, right=header[1:])]
+    if run.cost is None:
+        blocks.append("For an unknown price, add 'prices' to the model in params.yaml.")
+    elif run.budget is not None and run.cost > run.budget:
+        blocks.append(f"A run stops at the budget of {dollars(run.budget)}, and the next goes on.")
+    return "\n\n".join(blocks)
+
+
+def searches(found: list[LengthSearch]) -> str:
+    header = ("model", "task", "length", "score", "95% interval", "samples", "id", "decision")
+    decisive = [(s, look) for s in found for look in s.looks if look.decision != "open"]
+    rows = [
+        [
+            *(search.model, search.task, show_length(look.length), f"{look.mean:.3f}"),
+            *(f"{look.ci_low:.3f} to {look.ci_high:.3f}", str(look.samples), short(look.score_id)),
+            look.decision + ("" if look.settled else ", by the mean alone"),
+        ]
+        for search, look in decisive
+    ]
+    notes = [
+        f"{s.model}, {s.task} at {show_length(look.length)}, {count} of {look.samples}: {note}."
+        for s, look in decisive
+        for note, count in look.notes.items()
+    ]
+    table = console.table(header, rows, right=("length", "score", "samples"))
+    blocks = (table, "\n".join(notes), "\n".join(map(_finding, found)))
+    return console.printable("\n\n".join(filter(None, blocks)))
+
+
+def _finding(search: LengthSearch) -> str:
+    holds, fails = search.effective_length, search.failed_at
+    if holds is None:
+        found = f"under {show_length(fails)}, the shortest length tried."
+    elif fails:
+        found = f"{show_length(holds)}; it fails at {show_length(fails)}."
+    else:
+        why = search.stopped or "To try greater lengths, name them with --length."
+        found = f"at least {show_length(holds)}. {why}"
+    doubt = "" if search.settled else " Not every interval clears the threshold."
+    return (
+        f"{search.model} on {search.task}: at a score of {search.threshold:g}, "
+        f"the effective length is {found}{doubt}"
+    )
+
+
+def verdict(found: Verdict) -> str:
+    header = ("model", "task", "length", "change", "adjusted p", "verdict")
+    rows = [
+        [
+            *(check.model, check.task, show_length(check.length)),
+            "-" if check.change is None else f"{check.change:+.3f}",
+            "-" if check.p_value is None else f"{check.p_value:.2g}",
+            check.verdict,
+        ]
+        for check in found.checks
+    ]
+    return console.table(header, rows, right=header[2:5])
+
+
+def garbage(kinds: list[Freeable]) -> str:
+    rows = [[each.kind, f"{each.files:,}", f"{each.bytes / 1e6:,.1f} MB"] for each in kinds]
+    return console.table(("can be removed", "files", "size"), rows, right=("files", "size"))
+
+
+def tasks(described: list[TaskInfo]) -> str:
+    from hayrick.benchmarks import SUITES
+
+    def table(own: Iterable[TaskInfo]) -> str:
+        header = ("task", "length", "samples", "reply", "scorer", "download", "licence")
+        return console.table(header, map(_task_cells, own), right=("samples", "reply", "download"))
+
+    blocks = []
+    categories = {each.name for suite in SUITES.values() for each in suite.categories}
+    for suite in (suite for suite in SUITES.values() if suite.name not in categories):
+        headings = "".join(f"{s.name}: {s.summary}\n" for s in (suite, *suite.categories))
+        blocks.append(f"{headings}\n{table(t for t in described if suite.name in t.suites)}")
+    if own := [task for task in described if not task.suites]:
+        blocks.append(f"Your own tasks\n\n{table(own)}")
+    return "\n\n".join(blocks)
+
+
+def _task_cells(task: TaskInfo) -> list[str]:
+    size, lengths = task.download_bytes, list(map(show_length, task.lengths))
+    span = f"{lengths[0]} to {lengths[-1]}" if len(lengths) > 3 else ", ".join(lengths)
+    return [
+        *(task.name, f"{span} {_UNITS.get(task.unit, '')}", str(task.samples or "all")),
+        *(str(task.request["max_tokens"]), task.scorer),
+        "unknown" if size is None else f"{max(size / 1e6, 1):,.0f} MB" if size else "none",
+        task.licence,
+    ]

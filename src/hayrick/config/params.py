@@ -1,0 +1,94 @@
+"""Read and write `params.yaml`, keeping its comments."""
+
+import io
+import re
+from pathlib import Path
+from typing import Any, TypeVar
+
+from ruamel.yaml import YAML
+from ruamel.yaml.comments import CommentedMap
+from ruamel.yaml.error import YAMLError
+from ruamel.yaml.scalarint import ScalarInt
+
+from hayrick.config.settings import Section
+from hayrick.core.errors import HayrickError
+from hayrick.core.files import write_bytes
+from hayrick.core.text import decode_saved
+
+S = TypeVar("S", bound=Section)
+
+MAX_BYTES = 1 << 20
+MAX_VALUES = 100_000  # After aliases are expanded.
+
+
+def _yaml() -> YAML:
+    yaml = YAML()
+    yaml.preserve_quotes = True
+    yaml.width = 4096
+    yaml.indent(mapping=2, sequence=4, offset=2)
+    yaml.representer.add_representer(
+        type(None), lambda dumper, _: dumper.represent_scalar("tag:yaml.org,2002:null", "null")
+    )
+    return yaml
+
+
+def read_document(path: Path) -> CommentedMap:
+    if path.stat().st_size > MAX_BYTES:
+        raise HayrickError(f"{path.name} is over the limit of 1 MB. Is it the right file?")
+    try:
+        document = _yaml().load(decode_saved(path.read_bytes()))
+    except YAMLError as error:
+        # The error's own text quotes the line, which could hold a pasted key.
+        mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", "") or ""
+        line = f", line {mark.line + 1}" if mark else ""
+        reason = re.sub(r" with value .*", "", problem, flags=re.S) or "it is not YAML"
+        unseen = re.search(r"(?m)^ *\t|^[^#\n]*\xa0", decode_saved(path.read_bytes()))
+        advice = (
+            "Replace tabs and no-break spaces by spaces" if unseen else "Correct the YAML there"
+        )
+        if "escape" in reason:
+            advice = "In double quotes, write a path with / and not with \\"
+        raise HayrickError(f"{path.name}{line}: {reason}. {advice}.") from None
+    except (ValueError, TypeError, RecursionError):
+        raise HayrickError(f"{path.name} cannot be read as YAML. Save it as UTF-8 text.") from None
+    if not isinstance(document, CommentedMap):
+        raise HayrickError(f"{path.name} should hold the sections 'data:' and 'models:'.")
+    return document
+
+
+def parse_document(document: CommentedMap, kind: type[S]) -> S:
+    remaining = MAX_VALUES
+
+    def bare(value: Any) -> Any:
+        nonlocal remaining
+        if (remaining := remaining - 1) < 0:
+            raise RecursionError
+        if isinstance(value, dict):
+            return {bare(key): bare(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [bare(item) for item in value]
+        if type(value) is ScalarInt:  # It has leading zeros, as the revision 0012345 does.
+            return str(int(value)).zfill(getattr(value, "_width", None) or 0)
+        # ruamel's subclasses remember how a value was written.
+        kinds = (kind for kind in (bool, int, float, str) if isinstance(value, kind))
+        return next((kind(value) for kind in kinds), value)
+
+    try:
+        return kind.parse(bare(document), "params.yaml")
+    except RecursionError:
+        raise HayrickError(
+            f"params.yaml nests too deeply, or its aliases expand to over {MAX_VALUES:,} values."
+        ) from None
+
+
+def save(document: CommentedMap, path: Path, *, changed: bool) -> None:
+    """Write the file if it was changed, or if DVC could not read its encoding."""
+    content = path.read_bytes()
+    if changed:
+        written = io.BytesIO()
+        _yaml().dump(document, written)
+        wanted = written.getvalue()
+    else:
+        wanted = decode_saved(content).encode()
+    if wanted != content:
+        write_bytes(path.resolve(), wanted)

@@ -1,0 +1,179 @@
+"""The sections of `params.yaml` but for models. docs/configuration.md describes each setting."""
+
+from __future__ import annotations
+
+import datetime
+import re
+import shlex
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    model_validator,
+)
+
+from hayrick.core.errors import HayrickError, suggest
+from hayrick.core.lengths import parse_length
+
+MAX_SAMPLES = 1_000_000
+
+
+def _not_a_switch(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("it should be a number")
+    return value
+
+
+def _as_text(value: Any) -> Any:
+    """YAML reads an unquoted `2026-01-31` as a date and `1234567` as a number."""
+    return str(value) if isinstance(value, int | datetime.date) else value
+
+
+def _as_share(value: Any) -> Any:
+    if isinstance(value, str) and (found := re.fullmatch(r"(\d+(?:\.\d+)?) ?%", value)):
+        return float(found[1]) / 100
+    if isinstance(value, int | float) and value > 1:
+        raise ValueError("it should be from 0 to 1, or a percentage such as 50%")
+    return value
+
+
+def _lower_case(value: Any) -> Any:
+    return value.lower() if isinstance(value, str) else value
+
+
+def _as_list(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def _as_words(value: Any) -> Any:
+    return shlex.split(value) if isinstance(value, str) else [str(word) for word in _as_list(value)]
+
+
+Text = Annotated[str, BeforeValidator(_as_text), Field(min_length=1)]
+Count = Annotated[int, BeforeValidator(_not_a_switch), Field(ge=1)]
+Whole = Annotated[int, BeforeValidator(_not_a_switch), Field(ge=0)]
+Amount = Annotated[float, BeforeValidator(_not_a_switch), Field(ge=0, allow_inf_nan=False)]
+Share = Annotated[Amount, Field(le=1), BeforeValidator(_as_share)]
+Seconds = Annotated[Amount, Field(gt=0, le=1_000_000)]
+Size = Annotated[int, BeforeValidator(parse_length)]
+Words = Annotated[tuple[str, ...], BeforeValidator(_as_words)]
+Listed = BeforeValidator(_as_list)
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys_only(cls, given: Any) -> Any:
+        """Refuse an unknown key, and read `null` as "the default"."""
+        if not isinstance(given, dict):
+            return given
+        for key in given:
+            if key not in cls.model_fields and cls.model_config.get("extra") != "allow":
+                raise ValueError(f"unknown key '{key}'. {suggest(str(key), cls.model_fields)}")
+        return {key: value for key, value in given.items() if value is not None}
+
+    @classmethod
+    def parse(cls, given: object, where: str) -> Self:
+        """Check the settings. A message about one of them starts with `where`."""
+        try:
+            return cls.model_validate(given)
+        except ValidationError as error:
+            raise _explain_invalid(error, where) from None
+
+
+class TaskSettings(Section):
+    lengths: Annotated[tuple[Size, ...], Listed, Field(min_length=1)] | None = None
+    samples: Annotated[Count, Field(le=MAX_SAMPLES)] | None = None
+    max_words: Size | None = None
+    seed: Annotated[Whole, Field(lt=2**32)] | None = None
+    scorer: str | None = None
+    documents: Text | None = None
+
+
+class Override(TaskSettings):
+    """Settings for one suite or task. Further keys are that task's own options."""
+
+    model_config = ConfigDict(extra="allow")
+
+
+class QuestionSettings(Section):
+    """A table of the user's questions, from a file or from a Hub dataset."""
+
+    file: Text | None = None
+    sheet: Text | None = None
+    dataset: Text | None = None
+    config: Text | None = None
+    split: Text | None = None
+    revision: Text | None = None
+    columns: dict[str, Text] = Field(default_factory=dict)
+    documents: Text | None = None
+    scorer: Annotated[
+        Literal["substring", "exact", "f1", "choice", "judge"], BeforeValidator(_lower_case)
+    ] = "substring"
+    depths: Annotated[tuple[Share, ...], Listed, Field(min_length=1, max_length=101)] = (
+        0,
+        0.25,
+        0.5,
+        0.75,
+        1,
+    )
+    control: bool = True
+
+    @model_validator(mode="after")
+    def _one_table(self) -> Self:
+        if bool(self.file) == bool(self.dataset):
+            raise ValueError("give either a 'file' or a Hub 'dataset'")
+        foreign = ("config", "split", "revision") if self.file else ("sheet",)
+        if wrong := [name for name in foreign if getattr(self, name)]:
+            raise ValueError(f"'{wrong[0]}' goes with '{'dataset' if self.file else 'file'}'")
+        return self
+
+
+def _check_task_name(name: str) -> str:
+    if not re.fullmatch(r"\w[\w.-]{0,59}", name):
+        raise ValueError("a name has at most 60 letters, digits, '_', '-' and '.'")
+    return name
+
+
+class DataSettings(TaskSettings):
+    tasks: Annotated[tuple[str, ...], Listed, Field(min_length=1)] = ("starter",)
+    mirror: Text | None = None
+    overrides: dict[str, Override] = Field(default_factory=dict)
+    questions: dict[Annotated[Text, AfterValidator(_check_task_name)], QuestionSettings] = Field(
+        default_factory=dict
+    )
+
+
+class ScheduleSettings(Section):
+    cron: Text | None = None
+    fresh: Annotated[tuple[Text, ...], Listed] = ()
+
+
+class GateSettings(Section):
+    baseline: Text
+    threshold: Annotated[Amount, Field(lt=1)] = 0.02
+    alpha: Annotated[Amount, Field(gt=0, lt=1)] = 0.05
+
+
+def _explain_invalid(error: ValidationError, where: str) -> HayrickError:
+    problem = error.errors()[0]
+    path = ".".join(str(part) for part in problem["loc"] if part != "[key]")
+    reason = problem["msg"].removeprefix("Value error, ")
+    if problem["type"] == "missing":
+        reason = "this setting is required"
+    elif problem["type"] in ("model_type", "dict_type"):
+        reason = "it should be a mapping of 'key: value' lines"
+    elif problem["type"] == "too_short":
+        reason = "it cannot be empty"
+    reason = reason.replace("Input should", "it should")
+    ending = "" if reason.endswith("?") else "."
+    return HayrickError(
+        f"{where}: {path}: {reason}{ending}" if path else f"{where}: {reason}{ending}"
+    )

@@ -1,0 +1,1 @@
+"""Records, protocols and small helpers that every layer uses."""

@@ -1,0 +1,143 @@
+"""What is sent to a model: a prompt, and the settings for decoding its reply."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass
+from typing import Any, Literal
+
+from hayrick.core.hashing import bytes_digest, digest
+from hayrick.core.text import count_words, estimate_tokens
+
+Mode = Literal["chat", "completion"]
+
+# A shared opening shorter than this is not worth ordering requests for.
+_SHORTEST_CACHED_PREFIX = 1024
+
+
+@dataclass(frozen=True)
+class Message:
+    """One turn, in segments, each of which Parquet stores once however often it recurs."""
+
+    role: str
+    segments: tuple[str, ...]
+
+    @property
+    def content(self) -> str:
+        return "".join(self.segments)
+
+
+@dataclass(frozen=True)
+class Prompt:
+    """Chat messages, or in completion mode one message holding the whole text."""
+
+    messages: tuple[Message, ...]
+    mode: Mode = "chat"
+    prefill: str = ""  # The opening of the answer, which the model continues.
+
+    @staticmethod
+    def user(segments: Iterable[str], prefill: str = "") -> Prompt:
+        return Prompt((Message("user", tuple(segments)),), prefill=prefill)
+
+    @staticmethod
+    def completion(segments: Iterable[str]) -> Prompt:
+        return Prompt((Message("user", tuple(segments)),), mode="completion")
+
+    @property
+    def text(self) -> str:
+        """All that the model reads, less the chat template."""
+        return "\n".join(turn["content"] for turn in self.chat())
+
+    def chat(self) -> list[dict[str, str]]:
+        """The messages as chat APIs take them, ending in the prefill if there is one."""
+        turns = [{"role": message.role, "content": message.content} for message in self.messages]
+        return [*turns, {"role": "assistant", "content": self.prefill}] if self.prefill else turns
+
+    def digest(self) -> str:
+        """A hash of what is sent, which does not depend on how it is split into segments."""
+        turns = [[m.role, bytes_digest(m.content.encode())] for m in self.messages]
+        return digest([self.mode, turns, self.prefill])
+
+
+@dataclass(frozen=True)
+class PromptStats:
+    """What planning needs to know of a prompt, so that it need not read the text again."""
+
+    digest: str
+    turns: int
+    bytes: int
+    words: int
+    estimated_tokens: int
+    openings: tuple[str, ...]  # Hashes of ever longer openings; none for a short prompt.
+    mode: Mode = "chat"
+    prefill: str = ""
+
+    @staticmethod
+    def of(prompt: Prompt) -> PromptStats:
+        text = prompt.text
+        encoded, words = text.encode(), count_words(text)
+        running, start, openings = hashlib.sha256(), 0, []
+        for end in _opening_ends(len(encoded)):
+            running.update(encoded[start:end])
+            openings.append(running.hexdigest()[:12])
+            start = end
+        return PromptStats(
+            digest=prompt.digest(),
+            turns=len(prompt.messages),
+            bytes=len(encoded),
+            words=words,
+            estimated_tokens=estimate_tokens(text, words),
+            openings=tuple(openings),
+            mode=prompt.mode,
+            prefill=prompt.prefill,
+        )
+
+    @property
+    def prefix(self) -> str | None:
+        """Equal among prompts that share a long opening."""
+        return self.openings[0] if self.openings else None
+
+    def share_in_common(self, other: PromptStats) -> float:
+        """The part of this prompt, rounded down, that the other one opens with too."""
+        pairs = zip(_opening_ends(self.bytes), self.openings, other.openings, strict=False)
+        return max((end / self.bytes for end, ours, theirs in pairs if ours == theirs), default=0)
+
+
+def _opening_ends(size: int) -> range:
+    # From a power of two, so that prompts whose questions differ in length hash the same spans.
+    first = 1 << max((size * 3 // 4).bit_length() - 1, 0)
+    return range(first, size + 1, first // 8) if first >= _SHORTEST_CACHED_PREFIX else range(0)
+
+
+@dataclass(frozen=True)
+class Decoding:
+    """The request settings. None means that the parameter is not sent."""
+
+    max_tokens: int
+    temperature: float | None = 0.0
+    top_p: float | None = 1.0
+    seed: int | None = None
+    stop: tuple[str, ...] = ()
+
+    def settings(self) -> dict[str, Any]:
+        """The parameters that are set. Ids hash this, so a new optional field moves none."""
+        chosen = {name: value for name, value in asdict(self).items() if value not in (None, ())}
+        for name in chosen.keys() & {"temperature", "top_p"}:
+            chosen[name] = float(chosen[name])
+        return chosen
+
+
+@dataclass(frozen=True)
+class Request:
+    prompt: Prompt
+    decoding: Decoding
+
+
+def request_key(model_id: str, prompt_digest: str, decoding: Decoding) -> str:
+    """Key on content, so that a corrected answer key rescores without buying replies again."""
+    return key_of(model_id, prompt_digest, decoding.settings())
+
+
+def key_of(model_id: str, prompt_digest: str, settings: Mapping[str, Any]) -> str:
+    return digest([model_id, prompt_digest, settings])

@@ -1,0 +1,127 @@
+"""What comes back from a model: the response as received, and the reply that is read from it."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from typing import Literal, get_args
+
+from hayrick.core.hashing import digest
+
+Outcome = Literal["ok", "out_of_budget", "filtered", "too_long", "failed"]
+OUTCOMES: tuple[Outcome, ...] = get_args(Outcome)
+SCORED: tuple[Outcome, ...] = ("ok", "out_of_budget", "filtered")  # The model's own doing.
+
+FaultKind = Literal[
+    "transient",  # Try again.
+    "throttled",  # Try again, with fewer requests at once.
+    "unreachable",  # Try again, and in the end give up on this replica.
+    "rejected",  # This request will not succeed, though others may.
+    "fatal",  # No request to this model will succeed.
+    "too_long",
+    "filtered",
+]
+
+
+class Fault(Exception):
+    """A request got no completion."""
+
+    def __init__(
+        self, kind: FaultKind, reason: str, *, wait: float | None = None, billed: bool = False
+    ) -> None:
+        super().__init__(reason)
+        self.kind, self.reason = kind, reason
+        self.wait = wait  # The seconds that the server asked for.
+        self.billed = billed  # Whether the provider may have charged for it all the same.
+
+    @property
+    def may_pass(self) -> bool:
+        """Whether trying again can help."""
+        return self.kind in ("transient", "throttled", "unreachable")
+
+
+@dataclass(frozen=True)
+class Completion:
+    """What a model generated, in the same form for every engine."""
+
+    text: str
+    finish_reason: str | None = "stop"  # Or "length", or "content_filter".
+    reasoning: str | None = None
+    served_model: str | None = None
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None  # Hidden reasoning included.
+    cached_tokens: int | None = None
+    cache_write_tokens: int | None = None
+    hid_reasoning: bool = False  # Then `text` is the answer alone.
+
+
+@dataclass(frozen=True)
+class Response:
+    """What an engine received, with any API key taken out."""
+
+    status: int
+    body: str
+    retry_after: float | None = None  # In seconds.
+
+    @staticmethod
+    def of(completion: Completion) -> "Response":
+        """For an engine that has no wire format of its own."""
+        return Response(200, json.dumps(asdict(completion)))
+
+    @staticmethod
+    def too_long(reason: str) -> "Response":
+        """The same, for a prompt that does not fit the model's window."""
+        return Response(413, reason)
+
+
+@dataclass(frozen=True)
+class Limits:
+    """What decides whether a prompt is too long. When it changes, such prompts are tried again."""
+
+    declared_window: int | None = None
+    served_window: int | None = None
+    tokenizer: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class RequestFacts:
+    """All that reading a response needs to know of its request."""
+
+    words: int
+    estimated_tokens: int
+    counted_tokens: int | None = None  # By the model's tokenizer, where that was needed.
+    prefill: str = ""
+    max_tokens: int
+    stop: tuple[str, ...] = ()
+    starts_in_reasoning: bool = False  # Whether the chat template opens the reasoning itself.
+    cut_size: int | None = None  # To which this server is known to have cut longer prompts.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reply:
+    """A line of the reply log. Lines of format 1 have no `response` and no `facts`."""
+
+    key: str  # A hash of the model's identity and the request.
+    attempt: int = 1
+    outcome: Outcome
+    text: str = ""  # The answer, as it is scored.
+    reasoning: str | None = None
+    raw: str | None = None  # The text as it arrived, where that differs from the answer.
+    detail: str | None = None  # Why the outcome is not `ok`, or a doubt about it.
+    finish_reason: str | None = None
+    served_model: str | None = None
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+    cached_tokens: int | None = None
+    cache_write_tokens: int | None = None
+    cost: float | None = None  # In US dollars, where the price is known.
+    limits: Limits = field(default_factory=Limits)
+    received: str = ""
+    response: Response | None = None
+    facts: RequestFacts | None = None
+    reader: int = 1  # The version of the reader that made this line.
+    reading: int = 1  # Counts up each time that the same response is read differently.
+    format: Literal[1, 2] = 2
+
+    @property
+    def id(self) -> str:
+        """What the model said, and nothing that varies between two runs that get the same."""
+        return digest([self.key, self.outcome, self.text, self.reasoning])

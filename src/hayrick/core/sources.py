@@ -1,0 +1,126 @@
+"""How a task names the files and the wording that it needs."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+Kind = Literal["data", "wording", "tokenizer"]
+# The names of the user's own files start with one of these. A document's source is its text, so
+# that a score still verifies after a reader has changed; the file itself is kept as its original.
+OWN = "own/"
+DOCUMENTS, ORIGINALS, QUESTIONS = "own/documents/", "own/originals/", "own/questions/"
+CODE, FILES = "own/code/", "own/files/"
+
+
+@dataclass(frozen=True)
+class Member:
+    """A file's place in a pinned tar archive."""
+
+    path: str
+    archive_sha256: str
+    archive_size: int
+
+
+@dataclass(frozen=True)
+class SourceFile:
+    name: str  # Its path in a mirror, and below data/raw.
+    kind: Kind = "data"
+    locations: tuple[str, ...] = ()  # In order of preference.
+    revision: str | None = None
+    sha256: str | None = None  # Without it, the locations must be immutable revisions.
+    size: int | None = None
+    licence: str = ""
+    credit: str = ""
+    literal_at: tuple[int, int] | None = None  # Line and column of wording inside a Python file.
+    # Text files below the location, which are joined into the JSON object {"text": ...}.
+    parts: tuple[str, ...] = ()
+    member: Member | None = None  # Where the locations are those of an archive that holds it.
+    packaged: str | None = None  # Its path in an installed package, starting with that package.
+    optional: bool = False  # Whether a mirror may lack it.
+    fallback: str | None = None  # What is done without it, which is then a deviation.
+
+
+@dataclass(frozen=True)
+class FetchedFile:
+    """The bytes that were used for a source file."""
+
+    name: str
+    kind: Kind
+    sha256: str
+    size: int
+    url: str | None
+    revision: str | None
+    from_mirror: bool
+    pinned: bool  # Whether these are known to be the bytes that the task pins.
+    licence: str
+    credit: str
+
+
+def own_file(name: str, sha256: str) -> SourceFile:
+    return SourceFile(name, sha256=sha256)
+
+
+def is_stored(file: SourceFile | FetchedFile) -> bool:
+    """Whether resolving the settings has put the file in the store, so that nothing fetches it."""
+    return file.kind == "tokenizer" or file.name.startswith(OWN)
+
+
+def raw_name(file: SourceFile | FetchedFile) -> str:
+    """Its path below data/raw. Two of the user's folders can each have a file of one name."""
+    return f"{OWN}{file.sha256}" if file.name.startswith(OWN) else file.name
+
+
+def hub_location(repository: str, revision: str, path: str) -> str:
+    return f"hf://datasets/{repository}@{revision}/{path}"
+
+
+def github_location(repository: str, commit: str, path: str) -> str:
+    return f"https://raw.githubusercontent.com/{repository}/{commit}/{path}"
+
+
+def split_hub_location(location: str) -> tuple[str, str, str] | None:
+    """Repository, revision and path, or None for an ordinary URL."""
+    if not location.startswith("hf://datasets/"):
+        return None
+    repository, _, rest = location.removeprefix("hf://datasets/").partition("@")
+    revision, _, path = rest.partition("/")
+    return repository, revision, path
+
+
+def public_url(location: str) -> str:
+    """Where a reader of an audit can find the file, whichever Hub endpoint served it."""
+    if parts := split_hub_location(location):
+        return "https://huggingface.co/datasets/{}/resolve/{}/{}".format(*parts)
+    return location
+
+
+@dataclass(frozen=True)
+class Upstream:
+    """A benchmark's repository at one commit, from which its prompt wording is recovered."""
+
+    family: str
+    repository: str
+    commit: str
+    licence: str
+    credit: str
+
+    def wording(
+        self, entry: str, path: str, sha256: str, at: tuple[int, int] | None = None
+    ) -> SourceFile:
+        """The string at a line and column of a Python file, or without `at` a whole file."""
+        return SourceFile(
+            name=f"wording/{self.family}/{entry}",
+            kind="wording",
+            locations=(github_location(self.repository, self.commit, path),),
+            revision=self.commit,
+            sha256=sha256,
+            licence=self.licence,
+            credit=self.credit,
+            literal_at=at,
+        )
+
+    def table(
+        self, places: Mapping[str, tuple[str, str, tuple[int, int] | None]]
+    ) -> dict[str, SourceFile]:
+        """The wording of each entry, from its file, hash and place."""
+        return {entry: self.wording(entry, *place) for entry, place in places.items()}

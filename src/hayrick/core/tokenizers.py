@@ -1,0 +1,68 @@
+"""A tokenizer as a recorded input, and what tasks may ask of one."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol, runtime_checkable
+
+from hayrick.core.hashing import digest
+from hayrick.core.prompts import Prompt
+from hayrick.core.sources import SourceFile
+
+TIKTOKEN_SUFFIX = ".tiktoken"
+
+
+@dataclass(frozen=True)
+class TokenizerFiles:
+    """A tokenizer as a recorded input. Equal files are one tokenizer, whatever their origin."""
+
+    sha256: dict[str, str]  # By file name.
+    chat_template: str | None = None  # The user's replacement for the tokenizer's own.
+
+    @property
+    def id(self) -> str:
+        return digest([self.sha256, self.chat_template])
+
+    @property
+    def folder(self) -> str:
+        return f"tokenizers/{digest(self.sha256)[:16]}"
+
+    @property
+    def encoding(self) -> str | None:
+        """The name of the tiktoken encoding, if it is one."""
+        names = (
+            name.removesuffix(TIKTOKEN_SUFFIX)
+            for name in self.sha256
+            if name.endswith(TIKTOKEN_SUFFIX)
+        )
+        return next(names, None)
+
+    def sources(self) -> list[SourceFile]:
+        return [
+            SourceFile(f"{self.folder}/{name}", kind="tokenizer", sha256=sha256)
+            for name, sha256 in self.sha256.items()
+        ]
+
+
+class Tokenizer(Protocol):
+    def count(self, text: str) -> int:
+        """Tokens in a piece of text, with no special tokens."""
+
+    def count_prompt(self, prompt: Prompt) -> int:
+        """Tokens that reach the model, chat template included."""
+
+    def count_draft(self, prompt: Prompt) -> int:
+        """The same count, not remembered: for a prompt that is only being tried for size."""
+
+
+@runtime_checkable
+class Codec(Protocol):
+    """A tokenizer that can cut a text. The estimate cannot."""
+
+    def encode_ends(self, text: str, tokens: int) -> tuple[int, list[int]]:
+        """A text's number of ids, and ids that start and end with so many of them.
+
+        Both include the special tokens that the tokenizer adds by default.
+        """
+
+    def decode(self, ids: Sequence[int]) -> str:
+        """The text, without special tokens."""

@@ -1,0 +1,79 @@
+"""Write and read the data stages' outputs, which are links to files in the store."""
+
+import functools
+from collections.abc import Callable
+from pathlib import Path
+
+from hayrick.core import console
+from hayrick.core.errors import HayrickError
+from hayrick.core.files import (
+    fresh_folder,
+    link,
+    plain,
+    read_json,
+    read_lines,
+)
+from hayrick.core.fingerprint import code_fingerprint
+from hayrick.core.lengths import show_length
+from hayrick.core.sources import FetchedFile, raw_name
+from hayrick.core.task import Candidate, Inputs, Spec
+from hayrick.data.dataset import Dataset, Validation
+from hayrick.data.selection import inputs_of
+from hayrick.planning.plans import DataPlan, read_plan, sources_of
+from hayrick.storage.workspace import Workspace
+
+
+def fetched_files(workspace: Workspace, spec: Spec) -> list[FetchedFile]:
+    names = {(file.name, raw_name(file)) for file in sources_of(spec)}
+    manifest = read_json(workspace.data / "raw/manifest.json", list[FetchedFile])
+    return [file for file in manifest if (file.name, raw_name(file)) in names]
+
+
+def open_inputs(workspace: Workspace, spec: Spec) -> Inputs:
+    paths = {file.name: workspace.data / "raw" / raw_name(file) for file in sources_of(spec)}
+    return inputs_of(spec, paths, workspace.store)
+
+
+def title(spec: Spec) -> str:
+    return spec.task if spec.length is None else f"{spec.task} at {show_length(spec.length)}"
+
+
+def cache_key(workspace: Workspace, spec: Spec) -> list[object]:
+    """All that decides a dataset. Hashing the files again catches an edit under data/raw."""
+    files = {}
+    for file in fetched_files(workspace, spec):
+        files[file.name] = workspace.store.file_digest(workspace.data / "raw" / raw_name(file))
+        if files[file.name] != file.sha256:
+            raise HayrickError(
+                f"data/raw/{raw_name(file)} was changed after it was downloaded. "
+                "Delete data/raw and run again; to use other data, edit a mirror."
+            )
+    return [code_fingerprint(), plain(spec), files]
+
+
+def make_each(
+    workspace: Workspace, folder: str, suffix: str, make: Callable[[Spec, Path], None]
+) -> None:
+    """Fill a stage's folder with a file for each dataset. `make` writes those the store lacks."""
+    fresh_folder(workspace.data / folder)
+    for spec in console.progress(folder, read_plan(workspace, DataPlan).specs, unit="dataset"):
+        key = cache_key(workspace, spec)
+        made = workspace.store.made(folder, key, functools.partial(make, spec))
+        link(made, workspace.output(folder, spec, suffix))
+
+
+def read_rows(workspace: Workspace, folder: str, spec: Spec) -> list[Candidate]:
+    return read_lines(workspace.output(folder, spec, ".jsonl"), Candidate)
+
+
+def read_dataset(workspace: Workspace, spec: Spec) -> Dataset:
+    return read_json(workspace.output("haystacks", spec, ".json"), Dataset)
+
+
+def read_validation(workspace: Workspace, spec: Spec, dataset: Dataset) -> Validation:
+    """Raises unless the dataset has passed, so that a stage run by hand cannot skip validation."""
+    path = workspace.output("validation", spec, ".json")
+    validation = read_json(path, Validation) if path.exists() else None
+    if validation is None or validation.dataset_id != dataset.dataset_id:
+        raise HayrickError(f"{title(spec)} has not passed validation. Run 'dvc repro validate'.")
+    return validation

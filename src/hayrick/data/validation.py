@@ -1,0 +1,107 @@
+"""Validate a dataset with Great Expectations, on facts measured afresh from the written file."""
+
+import functools
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from hayrick.benchmarks import task_of
+from hayrick.core.errors import HayrickError, some_of
+from hayrick.core.lengths import show_length
+from hayrick.core.task import Candidate, Inputs, Sample
+from hayrick.data.dataset import Dataset, Row, Validation
+
+_COLUMNS = ("source_id", "occurrence", "chosen", "size", "references", "lost_evidence", "indexed")
+
+
+def validate_dataset(
+    inputs: Inputs, chosen: Sequence[Candidate], dataset: Dataset, samples: Iterable[Sample]
+) -> Validation:
+    """Raise, naming each broken rule and its samples, unless the dataset passes."""
+    import great_expectations as gx
+    import pandas as pd
+
+    spec = inputs.spec
+    facts = pd.DataFrame(_facts(inputs, chosen, dataset.rows, samples), columns=_COLUMNS)
+    rules = _rules(len(chosen), spec.limit if task_of(spec).measure else None)
+    for description, expectation in rules.items():
+        expectation.meta = {"rule": description}
+    suite = gx.ExpectationSuite(name="haystack", expectations=list(rules.values()))
+    batch = _batch_definition().get_batch({"dataframe": facts})
+    results = batch.validate(suite, result_format="COMPLETE").results
+    by_rule = {result.expectation_config.meta["rule"]: result for result in results}
+    failures = [
+        f"  {rule}: {_offenders(by_rule[rule].result, facts)}"
+        for rule in rules
+        if not by_rule[rule].success
+    ]
+    if failures:
+        raise HayrickError(
+            "\n".join(
+                [f"{spec.task} at length {show_length(spec.length)} fails validation:", *failures]
+            )
+            + "\nNo request was sent. Check those samples in the task's source files."
+        )
+    return Validation(dataset.dataset_id, list(rules), f"Great Expectations {gx.__version__}")
+
+
+def _facts(
+    inputs: Inputs, chosen: Sequence[Candidate], rows: Sequence[Row], samples: Iterable[Sample]
+) -> Iterator[tuple[Any, ...]]:
+    measure = task_of(inputs.spec).measure
+    for sample, candidate, row in itertools.zip_longest(samples, chosen, rows):
+        if sample is None:
+            return
+        text = sample.prompt.text
+        yield (
+            sample.source_id,
+            sample.occurrence,
+            candidate.source_id if candidate else "",
+            measure(inputs, sample) if measure else 0,
+            sum(bool(str(reference).strip()) for reference in sample.key.references),
+            sum(evidence not in text for evidence in sample.evidence),
+            bool(row and (row.outline.digest, row.key) == (sample.prompt.digest(), sample.key)),
+        )
+
+
+def _rules(count: int, limit: int | None) -> dict[str, Any]:
+    import great_expectations.expectations as expect
+
+    within = expect.ExpectColumnValuesToBeBetween
+    rules = {
+        "sample keys are unique": expect.ExpectCompoundColumnsToBeUnique(
+            column_list=["source_id", "occurrence"]
+        ),
+        f"there are {count} samples, as chosen": expect.ExpectTableRowCountToEqual(value=count),
+        "they are the chosen ones, in order": expect.ExpectColumnPairValuesToBeEqual(
+            column_A="source_id", column_B="chosen"
+        ),
+        "each has a reference": within(column="references", min_value=1),
+        "planted evidence is in the prompt": within(column="lost_evidence", max_value=0),
+        "each is what the dataset id covers": expect.ExpectColumnValuesToBeInSet(
+            column="indexed", value_set=[True]
+        ),
+    }
+    if limit is not None:
+        rules[f"each is within the length {limit}"] = within(column="size", max_value=limit)
+    return rules
+
+
+@functools.cache
+def _batch_definition() -> Any:
+    import great_expectations as gx
+    from great_expectations.data_context.types.base import ProgressBarsConfig
+
+    context = gx.get_context(mode="ephemeral")
+    context.variables.progress_bars = ProgressBarsConfig(globally=False)
+    asset = context.data_sources.add_pandas("hayrick").add_dataframe_asset("facts")
+    return asset.add_batch_definition_whole_dataframe("dataset")
+
+
+def _offenders(result: dict[str, Any], facts: Any) -> str:
+    if "observed_value" in result:
+        return f"found {result['observed_value']}"
+    positions = result.get("unexpected_index_list")
+    if not positions:
+        return "it could not be checked"
+    return f"not so for samples {some_of(list(dict.fromkeys(facts['source_id'][positions])))}"

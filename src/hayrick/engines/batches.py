@@ -1,0 +1,56 @@
+"""The interface of an engine that can also send requests in batches."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Protocol, runtime_checkable
+
+from hayrick.core.prompts import Request
+from hayrick.core.replies import Fault, Response
+
+
+class BatchNotFound(Fault):
+    """The provider does not have this batch or upload."""
+
+
+@dataclass(frozen=True)
+class BatchLimits:
+    bytes: int
+    requests: int
+    queued_tokens: int | None = None  # Where there is such a cap, batches go one at a time.
+
+
+@dataclass(frozen=True)
+class BatchHandle:
+    upload_id: str
+    batch_id: str | None = None  # Once it is submitted.
+
+
+@dataclass(frozen=True)
+class BatchState:
+    ended: bool
+    unanswered: Fault  # Stands for each request that an ended batch has no result for.
+
+
+@runtime_checkable
+class BatchEngine(Protocol):
+    """Each method makes one try, and raises a Fault. Notes, retries and budget are inference's."""
+
+    limits: BatchLimits
+
+    def size(self, key: str, request: Request) -> int:
+        """The bytes that a request adds to a batch."""
+
+    def prepare(self, requests: Iterable[tuple[str, Request]]) -> BatchHandle:
+        """Upload requests of one mode, with their keys. Nothing is paid yet."""
+
+    def submit(self, handle: BatchHandle) -> BatchHandle: ...
+
+    def find(self, handle: BatchHandle) -> BatchHandle | None:
+        """The batch that was made from an upload, if a `submit` that went unanswered made one."""
+
+    def poll(self, handle: BatchHandle) -> BatchState: ...
+
+    def results(self, handle: BatchHandle) -> Iterator[tuple[str, Response]]:
+        """Each request's key and response, in any order. One that never ran is left out."""
+
+    def delete(self, handle: BatchHandle) -> None: ...

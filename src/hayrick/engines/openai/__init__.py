@@ -1,0 +1,1 @@
+"""The `openai` engine: OpenAI, and any server that speaks its protocol."""

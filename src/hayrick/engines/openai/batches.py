@@ -1,0 +1,124 @@
+"""OpenAI's Batch API."""
+
+import json
+import tempfile
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from hayrick.core.files import parse_json, to_json
+from hayrick.core.prompts import Request
+from hayrick.core.replies import Fault, Response
+from hayrick.engines.batches import BatchHandle, BatchLimits, BatchNotFound, BatchState
+from hayrick.engines.openai import wire
+from hayrick.engines.openai.client import Client
+from hayrick.engines.openai.settings import OpenAISettings
+
+MOST_BYTES, MOST_REQUESTS = 190_000_000, 50_000  # The provider's limits are 200 MB and 50,000.
+_TIMEOUT = 1800.0  # Time for 200 MB on a slow line.
+T = TypeVar("T")
+
+
+class _File(BaseModel):
+    id: str
+
+
+class _Batch(BaseModel):
+    id: str
+    status: str
+    input_file_id: str
+    output_file_id: str | None = None
+    error_file_id: str | None = None
+    errors: Any = None
+
+
+class _Page(BaseModel):
+    data: list[_Batch] | None = None
+    has_more: bool | None = None
+
+
+class BatchClient(Client):
+    """A client that is also a `BatchEngine`."""
+
+    def __init__(self, settings: OpenAISettings, key: str, scratch: Path) -> None:
+        super().__init__(settings, key)
+        self.limits = BatchLimits(MOST_BYTES, MOST_REQUESTS, settings.batch_tokens)
+        self._scratch, self._endpoints = scratch, dict[str, str]()
+
+    def size(self, key: str, request: Request) -> int:
+        return len(self._line(key, request))
+
+    def _line(self, key: str, request: Request) -> bytes:
+        url, body = f"/v1{wire.route(request.prompt)}", wire.request_body(request, self.settings)
+        return to_json({"custom_id": key, "method": "POST", "url": url, "body": body}) + b"\n"
+
+    def prepare(self, requests: Iterable[tuple[str, Request]]) -> BatchHandle:
+        with tempfile.TemporaryFile(dir=self._scratch) as file:
+            for key, request in requests:
+                file.write(self._line(key, request))
+            file.seek(0)
+            form = {"body": {"purpose": "batch"}, "files": [("file", ("requests.jsonl", file))]}
+            options = {"headers": {"Content-Type": "multipart/form-data"}}
+            upload = self._json(_File, "post", "/files", options=options, **form)
+        self._endpoints[upload.id] = f"/v1{wire.route(request.prompt)}"
+        return BatchHandle(upload.id)
+
+    def submit(self, handle: BatchHandle) -> BatchHandle:
+        endpoint = self._endpoints[handle.upload_id]
+        body = {"input_file_id": handle.upload_id, "endpoint": endpoint, "completion_window": "24h"}
+        return replace(handle, batch_id=self._json(_Batch, "post", "/batches", body=body).id)
+
+    def find(self, handle: BatchHandle) -> BatchHandle | None:
+        query: dict[str, Any] = {"limit": 100}
+        while True:
+            page = self._json(_Page, "get", "/batches", options={"params": query})
+            for batch in page.data or ():
+                if batch.input_file_id == handle.upload_id:
+                    return replace(handle, batch_id=batch.id)
+            if not (page.data and page.has_more):
+                return None
+            query["after"] = page.data[-1].id
+
+    def poll(self, handle: BatchHandle) -> BatchState:
+        batch = self._json(_Batch, "get", f"/batches/{handle.batch_id}")
+        errors = batch.errors.get("data") if isinstance(batch.errors, dict) else None
+        said = f": {str(errors[0].get('message')).rstrip('.')}" if errors else ""
+        ran = batch.status in ("completed", "expired")
+        reason = f"the batch ended as '{batch.status}' without this reply{said}"
+        ended = ran or batch.status in ("failed", "cancelled")
+        return BatchState(ended, Fault("transient" if ran else "fatal", reason))
+
+    def results(self, handle: BatchHandle) -> Iterator[tuple[str, Response]]:
+        batch = self._json(_Batch, "get", f"/batches/{handle.batch_id}")
+        for file_id in filter(None, (batch.output_file_id, batch.error_file_id)):
+            for line in filter(
+                str.strip, self._body("get", f"/files/{file_id}/content").split("\n")
+            ):
+                try:
+                    entry = json.loads(line)
+                    if result := entry["response"]:
+                        body = self.redacted(json.dumps(result["body"]))
+                        yield entry["custom_id"], Response(int(result["status_code"]), body)
+                except (ValueError, LookupError, TypeError):
+                    raise Fault("transient", "the batch's results are malformed") from None
+
+    def delete(self, handle: BatchHandle) -> None:
+        self._body("delete", f"/files/{handle.upload_id}")
+
+    def _body(self, method: str, path: str, **arguments: Any) -> str:
+        response = self.call(method, path, _TIMEOUT, **arguments)
+        if response.status == 404 and method != "post":
+            raise BatchNotFound("fatal", "the provider no longer has the batch")
+        if response.status >= 300:
+            fault = wire.read_error(response.status, wire.parse_body(response.body))
+            raise Fault(fault.kind, fault.reason, wait=response.retry_after)
+        return response.body
+
+    def _json(self, kind: type[T], method: str, path: str, **arguments: Any) -> T:
+        try:
+            return parse_json(self._body(method, path, **arguments), kind)
+        except ValidationError:
+            raise Fault("transient", f"the answer to {path} is malformed") from None

@@ -1,0 +1,35 @@
+"""The prices that the `genai-prices` package knows, by host and model name."""
+
+from typing import Any
+
+from hayrick.config.models import Prices, Tier
+from hayrick.engines.openai.settings import OpenAISettings
+
+
+def published_prices(settings: OpenAISettings) -> Prices | None:
+    import genai_prices  # Its data comes with the package; it fetches nothing unless asked to.
+
+    try:
+        known = genai_prices.calc_price(
+            genai_prices.Usage(), settings.model, provider_api_url=settings.base_url[0]
+        ).model_price
+    except LookupError:
+        return None
+    fields = {"input": "input_mtok", "output": "output_mtok", "cached_input": "cache_read_mtok"}
+    if settings.is_openai:  # Elsewhere this API writes to no cache that is paid for.
+        fields["cache_write"] = "cache_write_mtok"
+    listed = {ours: getattr(known, theirs, None) for ours, theirs in fields.items()}
+    if listed["input"] is None or listed["output"] is None:
+        return None
+    starts = sorted({tier.start for rate in listed.values() for tier in getattr(rate, "tiers", ())})
+
+    def rates(start: int) -> dict[str, Any]:
+        return {name: _rate_from(rate, start) for name, rate in listed.items()}
+
+    return Prices(**rates(0), tiers=tuple(Tier(above=start, **rates(start)) for start in starts))
+
+
+def _rate_from(rate: Any, start: int) -> float | None:
+    reached = [tier.price for tier in getattr(rate, "tiers", ()) if tier.start <= start]
+    price = reached[-1] if reached else getattr(rate, "base", rate)
+    return None if price is None else float(price)

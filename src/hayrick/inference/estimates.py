@@ -1,0 +1,200 @@
+"""What a run would send and cost. No model is contacted."""
+
+import dataclasses
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from hayrick.benchmarks import task_of
+from hayrick.core.prompts import PromptStats
+from hayrick.engines.base import Model
+from hayrick.inference.batches import open_notes
+from hayrick.inference.fit import likely_tokens, limits_of, with_known_counts
+from hayrick.inference.pending import pending_jobs
+from hayrick.inference.prices import cost_of
+from hayrick.inference.requests import (
+    EvaluationRequests,
+    PlannedRequest,
+    answer_to_score,
+    inference_requests,
+    judging_requests,
+    results_of,
+)
+from hayrick.inference.rereading import reread
+from hayrick.planning.plans import Evaluation, RunPlan
+from hayrick.storage.workspace import Workspace
+
+# Above this many tokens, a generated dataset is priced by its length instead of being built.
+_WORTH_BUILDING = 5_000_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Totals:
+    requests: int  # Those still to send.
+    stored: int
+    input_tokens: int
+    output_tokens: int
+    estimated: bool  # Whether any prompt's tokens are not counted.
+    cost: float | None  # None where a price is unknown.
+    cost_if_cached: float | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelEstimate(Totals):
+    model: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunEstimate(Totals):
+    budget: float | None
+    models: list[ModelEstimate]
+
+
+@dataclass(frozen=True)
+class _Expected:
+    """Requests that would be sent."""
+
+    prompt_tokens: int
+    reply_tokens: int  # The whole reply budget.
+    cached_tokens: int = 0
+    counted: bool = False
+    times: int = 1
+
+
+def estimate_requests(
+    workspace: Workspace, run: RunPlan, unbuilt: Sequence[Evaluation]
+) -> RunEstimate:
+    """For a plan whose datasets are built, and for further evaluations whose datasets are not."""
+    models, totals = list(_for_each_model(workspace, run, unbuilt)), dict[str, Any]()
+    for name in (each.name for each in dataclasses.fields(Totals)):
+        values = [getattr(model, name) for model in models]
+        totals[name] = (
+            any(values) if name == "estimated" else None if None in values else sum(values)
+        )
+    return RunEstimate(**totals, budget=run.budget, models=models)
+
+
+def is_priced_unbuilt(evaluation: Evaluation, run: RunPlan, workspace: Workspace) -> bool:
+    spec, task = evaluation.spec, task_of(evaluation.spec)
+    answered = any((workspace.store.replies / run.models[evaluation.model].id).glob("*"))
+    if answered or not task.fills_length or task.follow_up or task.judge:
+        return False
+    return (spec.samples or 0) * spec.limit > _WORTH_BUILDING
+
+
+def _for_each_model(
+    workspace: Workspace, run: RunPlan, unbuilt: Sequence[Evaluation]
+) -> Iterator[ModelEstimate]:
+    groups, seen = list(inference_requests(workspace, run, validated=False)), set[str]()
+    for group in groups:
+        reread(group, workspace.store, log=False)
+    for label, model in run.models.items():
+        own = [group for group in groups if group.evaluation.model == label]
+        later = [each for group in own for each in _follow_ups(group)]
+        later += [
+            _by_length(evaluation, model) for evaluation in unbuilt if evaluation.model == label
+        ]
+        yield _for_model(workspace, model, own, later, seen)
+    by_name = {(d.evaluation.model, d.evaluation.spec.name): d for d in groups}
+
+    def answers(evaluation: Evaluation) -> list[str | None]:
+        return list(_answers_or_stand_ins(by_name[evaluation.model, evaluation.spec.name]))
+
+    judged = list(judging_requests(workspace, run, answers))
+    for model in filter(None, (run.judge, run.entailment)):
+        yield _for_model(workspace, model, [d for d in judged if d.model is model], [], seen)
+
+
+def _answers_or_stand_ins(group: EvaluationRequests) -> Iterator[str | None]:
+    """For an answer not given yet, a distinct text about as long as the reply budget.
+
+    It is in sentences and items that cite sources, like the answers whose citations are checked.
+    """
+    for requests, result in zip(group.samples, results_of(group, {}), strict=True):
+        unanswered = result.outcome == "failed"
+        sentences = (
+            f"Sentence {requests[0].key[:8]}{number}{' word' * 14} [1][2][3], item {number} [4]."
+            for number in range(requests[-1].decoding.max_tokens // 30 + 1)
+        )
+        yield " ".join(sentences) if unanswered else answer_to_score(result)
+
+
+def _follow_ups(group: EvaluationRequests) -> Iterator[_Expected]:
+    """Second requests that cannot be written yet. Most of such a prompt is the first reply."""
+    follow_up = task_of(group.evaluation.spec).follow_up
+    for requests in group.samples:
+        if follow_up and requests[0].key not in group.replies:
+            yield _Expected(
+                requests[0].decoding.max_tokens, group.model.decoding(follow_up.decoding).max_tokens
+            )
+
+
+def _by_length(evaluation: Evaluation, model: Model) -> _Expected:
+    spec, own = evaluation.spec, task_of(evaluation.spec).decoding(evaluation.spec)
+    return _Expected(
+        spec.limit - own.max_tokens, model.decoding(own).max_tokens, times=spec.samples or 0
+    )
+
+
+def _expect(requests: Iterable[PlannedRequest]) -> Iterator[_Expected]:
+    first_with: dict[str | None, PromptStats] = {}
+    for request in requests:
+        leader, tokens = (
+            first_with.setdefault(request.outline.prefix, request.outline),
+            likely_tokens(request),
+        )
+        shared = 0 if leader is request.outline else request.outline.share_in_common(leader)
+        yield _Expected(
+            tokens, request.decoding.max_tokens, int(tokens * shared), request.tokens is not None
+        )
+
+
+def _for_model(
+    workspace: Workspace,
+    model: Model,
+    groups: Sequence[EvaluationRequests],
+    later: Sequence[_Expected],
+    seen: set[str],
+) -> ModelEstimate:
+    # The server is not asked, so its window is taken to be what it was.
+    known = (
+        reply.limits.served_window
+        for d in groups[:1]
+        for reply in d.replies.values()
+        if reply.outcome == "too_long"
+    )
+    notes = open_notes(workspace.store, model).values()
+    seen.update(
+        request.key for note in notes for request in note.asks
+    )  # A batch has paid for these.
+    jobs = pending_jobs(groups, seen, limits_of(model, next(known, None)))
+    asked = (with_known_counts(job.requests, model, workspace.store) for job in jobs)
+    expected = [*(each for requests in asked for each in _expect(requests)), *later]
+    stored = {r.key for group in groups for r in group.requests if r.key in group.replies} - seen
+    prices = model.prices
+
+    def cost(*, cached: bool) -> float | None:
+        if prices is None:
+            return None if expected else 0.0
+        return sum(
+            each.times
+            * cost_of(
+                prices,
+                each.prompt_tokens,
+                each.reply_tokens,
+                cached=each.cached_tokens * cached,
+                batch=model.capabilities.batched,
+            )
+            for each in expected
+        )
+
+    return ModelEstimate(
+        model=model.label,
+        requests=sum(each.times for each in expected),
+        stored=len(stored),
+        input_tokens=sum(each.times * each.prompt_tokens for each in expected),
+        output_tokens=sum(each.times * each.reply_tokens for each in expected),
+        estimated=not all(each.counted for each in expected),
+        cost=cost(cached=False),
+        cost_if_cached=cost(cached=True),
+    )

@@ -1,0 +1,204 @@
+"""Send the pending requests, then write every sample's result."""
+
+import functools
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import ExitStack
+
+from hayrick.core import console
+from hayrick.core.errors import HayrickError
+from hayrick.core.files import fresh_folder, read_lines, write_json, write_lines
+from hayrick.core.locks import exclusive
+from hayrick.core.replies import Limits
+from hayrick.engines.base import Model
+from hayrick.inference.budget import Budget
+from hayrick.inference.dispatch import ModelQueue, SendPlan, offer
+from hayrick.inference.fit import limits_of, screen
+from hayrick.inference.requests import (
+    EvaluationRequests,
+    Job,
+    PlannedRequest,
+    Result,
+    SendFailure,
+    answer_to_score,
+    inference_requests,
+    is_pending,
+    judging_requests,
+    results_of,
+)
+from hayrick.inference.rereading import reread
+from hayrick.planning.plans import Evaluation, RunPlan, Status, read_plan, round_file, status_file
+from hayrick.storage.workspace import Workspace
+
+Flow = Callable[[str], object]  # Takes the id of a SendPlan.
+
+
+def read_results(workspace: Workspace, folder: str, evaluation: Evaluation) -> list[Result]:
+    return read_lines(workspace.output(folder, evaluation.spec, ".jsonl", evaluation.model), Result)
+
+
+def get_replies(workspace: Workspace, budget: Budget, flow: Flow) -> None:
+    plan = read_plan(workspace, RunPlan)
+    _send_all(
+        workspace, "infer", "replies", lambda: inference_requests(workspace, plan), budget, flow
+    )
+
+
+def get_verdicts(workspace: Workspace, budget: Budget, flow: Flow) -> None:
+    plan = read_plan(workspace, RunPlan)
+
+    def answers(evaluation: Evaluation) -> list[str | None]:
+        return list(map(answer_to_score, read_results(workspace, "replies", evaluation)))
+
+    groups = functools.partial(judging_requests, workspace, plan, answers)
+    _send_all(workspace, "judge", "verdicts", groups, budget, flow)
+
+
+def _send_all(
+    workspace: Workspace,
+    stage: str,
+    folder: str,
+    find_groups: Callable[[], Iterable[EvaluationRequests]],
+    budget: Budget,
+    flow: Flow,
+) -> None:
+    def look() -> list[EvaluationRequests]:
+        groups = list(find_groups())
+        for group in groups:
+            reread(group, workspace.store, log=True)
+        return groups
+
+    failures: dict[str, SendFailure] = {}
+    tried: defaultdict[str, set[str]] = defaultdict(set)  # By label: two can share an identity.
+    groups = look()
+    with ExitStack() as locks:
+        # Another checkout of this store may be buying the same replies, so look again after it.
+        if sending := sorted({group.model.id for group in groups if _has_pending(group, set())}):
+            for model_id in sending:
+                waiting = "Waiting for another checkout that is sending to the same model"
+                locks.enter_context(exclusive(workspace.store.root / "locks" / model_id, waiting))
+            groups = look()
+            if stage == "infer":
+                _require_judges(workspace, [d for d in groups if _has_pending(d, set())], budget)
+        # A reply can call for a further request, so look again until nothing new is pending.
+        while _send_pending(workspace, groups, tried, failures, budget, flow):
+            groups = look()
+    if stage == "infer" and (notes := list(workspace.store.root.glob("batches/*/*.json"))):
+        console.warn(
+            f"{console.count(len(notes), 'batch note')} in {notes[0].parent.parent} "
+            "not collected yet. Run with the same settings before the provider deletes the results."
+        )
+    fresh_folder(workspace.data / folder)
+    # DVC cannot restore an empty folder, and there may be no result at all.
+    write_json(
+        workspace.data / folder / ".models.json", {d.model.label: d.model.id for d in groups}
+    )
+    pending = 0
+    for group in groups:
+        path = workspace.output(folder, group.evaluation.spec, ".jsonl", group.evaluation.model)
+        write_lines(path, results_of(group, failures))
+        pending += sum(is_pending(request, group) for request in group.requests)
+    write_json(
+        status_file(workspace, stage), Status(round_file(workspace, stage).read_text(), pending)
+    )
+
+
+def _require_judges(
+    workspace: Workspace, groups: Sequence[EvaluationRequests], budget: Budget
+) -> None:
+    """Pay for no answer that plainly could not be judged."""
+    plan = read_plan(workspace, RunPlan)
+    judged = filter(None, (plan.judging(group.evaluation) for group in groups))
+    for label, model in {model.label: model for _, model in judged}.items():
+        try:
+            check_ready(model, workspace, budget.limit)
+        except HayrickError as error:
+            raise HayrickError(
+                f"Nothing was sent, because the {label} model cannot be used: "
+                f"{str(error).rstrip('.')}."
+            ) from None
+
+
+def _has_pending(group: EvaluationRequests, tried: set[str]) -> bool:
+    return any(
+        request.key not in tried and is_pending(request, group) for request in group.requests
+    )
+
+
+def _send_pending(
+    workspace: Workspace,
+    groups: Sequence[EvaluationRequests],
+    tried: Mapping[str, set[str]],
+    failures: dict[str, SendFailure],
+    budget: Budget,
+    flow: Flow,
+) -> bool:
+    """Run the flow once over the requests not tried yet. With none, start nothing."""
+    by_model: defaultdict[str, list[EvaluationRequests]] = defaultdict(list)
+    for group in groups:
+        if _has_pending(group, tried[group.model.label]):
+            by_model[group.model.label].append(group)
+    if not by_model:
+        return False
+
+    queues, going = [], set[str]()
+    for label, wanted in by_model.items():
+        model, seen = wanted[0].model, tried[label] | going
+        try:
+            limits = limits_of(model, check_ready(model, workspace, budget.limit))
+            count_all = budget.limit is not None or model.capabilities.batched
+            jobs, held = screen(
+                pending_jobs(wanted, set(seen), limits),
+                model,
+                limits,
+                workspace.store,
+                count_all=count_all,
+            )
+        except HayrickError as error:  # This model cannot be used; the others go on.
+            unanswered = (
+                request.key for job in pending_jobs(wanted, set(seen)) for request in job.requests
+            )
+            stored = wanted[0].replies
+            jobs, held = (
+                [],
+                {key: SendFailure("failed", str(error)) for key in unanswered if key not in stored},
+            )
+        tried[label].update(request.key for d in wanted for request in d.requests)
+        failures.update(held)
+        if sent := [request.key for job in jobs for request in job.requests]:
+            console.say(f"Sending {console.count(len(sent), 'request')} to {label}")
+            queues.append(ModelQueue(model, limits, jobs))
+            going.update(sent)
+    for key in going:
+        failures.pop(key, None)
+    if queues:
+        with offer(SendPlan(workspace, queues, budget, failures)) as plan_id:
+            flow(plan_id)
+    return bool(queues)
+
+
+def pending_jobs(
+    groups: Iterable[EvaluationRequests], seen: set[str], limits: Limits | None = None
+) -> list[Job]:
+    """The pending requests that are not in `seen`, which gains them: equal ones are sent once."""
+    jobs = []
+    for group in groups:
+        requests: list[PlannedRequest] = []
+        for request in group.requests:
+            if request.key not in seen and is_pending(request, group, limits):
+                seen.add(request.key)
+                requests.append(request)
+        if requests:
+            jobs.append(Job(group.name, group.haystack, requests))
+    return jobs
+
+
+def check_ready(model: Model, workspace: Workspace, budget: float | None) -> int | None:
+    """Raise if a model plainly cannot be used, and else give the window that it is served with."""
+
+    if budget is not None and model.prices is None:
+        raise HayrickError(
+            "its price is unknown, so 'budget' cannot be kept; add 'prices: {input: …, output: …}' "
+            "to the model, in US dollars for a million tokens"
+        )
+    return model.provider.check(model, workspace)

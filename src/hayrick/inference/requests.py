@@ -1,0 +1,210 @@
+"""Which requests a sample needs, and which of them are still pending."""
+
+import functools
+from collections.abc import Callable, Iterator, Mapping, MutableMapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal
+
+from hayrick.benchmarks import task_of
+from hayrick.core.prompts import Decoding, Prompt, PromptStats, request_key
+from hayrick.core.replies import SCORED, Limits, Outcome, Reply, RequestFacts
+from hayrick.data.dataset import Row
+from hayrick.data.outputs import open_inputs, read_dataset, read_validation, title
+from hayrick.engines.base import Model
+from hayrick.planning.plans import Evaluation, RunPlan
+from hayrick.storage.replies import latest_replies
+from hayrick.storage.workspace import Workspace
+
+Replies = MutableMapping[str, Reply]  # By key. The groups of one model share them.
+
+
+@dataclass(frozen=True)
+class PlannedRequest:
+    """One request. Its prompt stays in the haystack, unless it was made from an earlier reply."""
+
+    key: str
+    position: int
+    source_id: str
+    outline: PromptStats
+    decoding: Decoding
+    prompt: Prompt | None = None
+    attempt: int = 1
+    unreadable: bool = False  # A verdict is stored, but cannot be used.
+    tokens: int | None = None  # Where they have been counted.
+
+    @property
+    def facts(self) -> RequestFacts:
+        return RequestFacts(
+            words=self.outline.words,
+            estimated_tokens=self.outline.estimated_tokens,
+            counted_tokens=self.tokens,
+            prefill=self.outline.prefill,
+            max_tokens=self.decoding.max_tokens,
+            stop=self.decoding.stop,
+        )
+
+
+@dataclass(frozen=True)
+class EvaluationRequests:
+    """All that one evaluation asks of one model, as far as it is known yet."""
+
+    model: Model
+    evaluation: Evaluation
+    haystack: Path
+    samples: list[list[PlannedRequest]]
+    replies: Replies
+
+    @property
+    def requests(self) -> list[PlannedRequest]:
+        return [request for sample in self.samples for request in sample]
+
+    @property
+    def name(self) -> str:
+        own = self.model.label == self.evaluation.model
+        who = self.evaluation.model if own else f"{self.model.label} of {self.evaluation.model}"
+        return f"{who}: {title(self.evaluation.spec)}"
+
+
+@dataclass(frozen=True)
+class Job:
+    """The requests that one Prefect task sends."""
+
+    name: str
+    haystack: Path
+    requests: list[PlannedRequest]
+
+
+@dataclass(frozen=True)
+class SendFailure:
+    """Why a request has no stored reply. It lasts for one run."""
+
+    outcome: Literal["too_long", "failed"]
+    reason: str
+
+
+@dataclass(frozen=True)
+class Result:
+    """How a sample's requests ended, with the replies in the order of asking."""
+
+    outcome: Outcome
+    detail: str | None
+    replies: list[Reply]
+
+
+def _reader(workspace: Workspace) -> Callable[[str], Replies]:
+    return functools.cache(functools.partial(latest_replies, workspace.store))
+
+
+def _planned(
+    model: Model,
+    replies: Replies,
+    position: int,
+    row: Row,
+    own: Decoding,
+    prompt: Prompt | None = None,
+) -> PlannedRequest:
+    outline = PromptStats.of(prompt) if prompt else row.outline
+    decoding = model.decoding(own)
+    key = request_key(model.id, outline.digest, decoding)
+    attempt = replies[key].attempt + 1 if key in replies else 1
+    return PlannedRequest(key, position, row.source_id, outline, decoding, prompt, attempt)
+
+
+def inference_requests(
+    workspace: Workspace, plan: RunPlan, *, validated: bool = True
+) -> Iterator[EvaluationRequests]:
+    stored = _reader(workspace)
+    for evaluation in plan.evaluations:
+        spec, model = evaluation.spec, plan.models[evaluation.model]
+        task, dataset, replies = task_of(spec), read_dataset(workspace, spec), stored(model.id)
+        if validated:
+            read_validation(workspace, spec, dataset)
+        inputs, samples = open_inputs(workspace, spec), []
+        for position, row in enumerate(dataset.rows):
+            requests = [_planned(model, replies, position, row, task.decoding(spec))]
+            first = replies.get(requests[0].key)
+            # With no text to go on, a second request would measure something else.
+            if task.follow_up and first and first.outcome in SCORED and first.text.strip():
+                prompt = task.follow_up.prompt(inputs, row.key, first.text)
+                requests.append(
+                    _planned(model, replies, position, row, task.follow_up.decoding, prompt)
+                )
+            samples.append(requests)
+        yield EvaluationRequests(
+            model, evaluation, workspace.output("haystacks", spec, ".parquet"), samples, replies
+        )
+
+
+def judging_requests(
+    workspace: Workspace, plan: RunPlan, answers: Callable[[Evaluation], Sequence[str | None]]
+) -> Iterator[EvaluationRequests]:
+    """What the judge is asked about each answer. A sample with no answer to judge asks nothing."""
+    stored = _reader(workspace)
+    for evaluation in plan.evaluations:
+        if (judging := plan.judging(evaluation)) is None:
+            continue
+        spec, (judge, model) = evaluation.spec, judging
+        inputs, verdicts, samples = open_inputs(workspace, spec), stored(model.id), []
+        rows = read_dataset(workspace, spec).rows
+        for position, (row, answer) in enumerate(zip(rows, answers(evaluation), strict=True)):
+            requests = []
+            prompts = () if answer is None else judge.prompts(inputs, row.key, answer)
+            for index, prompt in enumerate(prompts):
+                request = _planned(model, verdicts, position, row, judge.decoding, prompt)
+                verdict = verdicts.get(request.key)
+                # What a judge wrote before it was cut off may be a draft, or a quotation.
+                usable = (
+                    verdict is None
+                    or verdict.outcome == "too_long"
+                    or (verdict.outcome == "ok" and judge.readable(row.key, index, verdict.text))
+                )
+                requests.append(request if usable else replace(request, unreadable=True))
+            samples.append(requests)
+        haystack = workspace.output("haystacks", spec, ".parquet")
+        yield EvaluationRequests(model, evaluation, haystack, samples, verdicts)
+
+
+def is_pending(
+    request: PlannedRequest, group: EvaluationRequests, limits: Limits | None = None
+) -> bool:
+    """Whether to send it. A prompt that was too long is sent again once the limits change."""
+    reply = group.replies.get(request.key)
+    if reply is None or request.unreadable or reply.outcome in group.model.settings.retry:
+        return True
+    return reply.outcome == "too_long" and reply.limits != limits
+
+
+def results_of(group: EvaluationRequests, failures: Mapping[str, SendFailure]) -> list[Result]:
+    return [_result(requests, group.replies, failures) for requests in group.samples]
+
+
+def _result(
+    requests: Sequence[PlannedRequest], stored: Replies, failures: Mapping[str, SendFailure]
+) -> Result:
+    replies: list[Reply] = []
+    for request in requests:
+        reply, failure = stored.get(request.key), failures.get(request.key)
+        if reply is None or (failure and reply.outcome == "too_long"):
+            failure = failure or SendFailure("failed", "the request was not sent")
+            return Result(failure.outcome, failure.reason, replies)
+        replies.append(replace(reply, response=None, facts=None))  # Those stay in the log.
+        if request.unreadable:
+            cut_off = "is cut off; raise 'max_tokens' on the judge"
+            problem = cut_off if reply.outcome == "out_of_budget" else "cannot be read"
+            return Result("failed", f"the judge's verdict {problem}", replies)
+        if reply.outcome == "too_long":
+            break
+    return (
+        Result(replies[-1].outcome, replies[-1].detail, replies)
+        if replies
+        else Result("ok", None, [])
+    )
+
+
+def answer_to_score(result: Result) -> str | None:
+    """None where there is no score, or where it is 0 because the model never began its answer."""
+    if result.outcome not in SCORED:
+        return None
+    text = result.replies[-1].text
+    return text if result.outcome == "ok" or text.strip() else None

@@ -1,0 +1,1 @@
+"""From the settings to a plan: which model is evaluated on which dataset."""

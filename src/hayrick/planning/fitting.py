@@ -1,0 +1,106 @@
+"""Fit a wanted dataset to a model, its tokenizers and the mirror."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from hayrick.benchmarks import task_of
+from hayrick.core import console
+from hayrick.core.errors import HayrickError, some_of
+from hayrick.core.task import LENGTH_TOKENIZER, Spec
+from hayrick.core.tokenizers import TokenizerFiles
+from hayrick.engines.base import Model
+from hayrick.planning.plans import Evaluation
+from hayrick.sources import mirror as mirrors
+from hayrick.tokens.counts import legacy_llama_tokenizer
+from hayrick.tokens.pins import Pins, split_revision
+
+
+def evaluations_of(
+    wanted: Sequence[tuple[Spec, str | None]], models: Sequence[Model], mirror: Path | None
+) -> list[Evaluation]:
+    """Each model on each dataset, once."""
+    runs: dict[tuple[str, str], Evaluation] = {}
+    for model in models:
+        for spec, scorer in wanted:
+            fitted = for_mirror(for_model(spec, model), mirror)
+            runs[model.label, fitted.name] = Evaluation(model.label, fitted, scorer)
+    return list(runs.values())
+
+
+def warn_of_fallbacks(specs: Sequence[Spec], mirror: Path | None) -> None:
+    """Say where the data will differ from the benchmark's for want of a file or a tokenizer."""
+    if mirror:
+        for fallback, names in fallbacks(specs).items():
+            console.warn(
+                f"the mirror {mirror} lacks {names}, so {fallback}, and the scores are "
+                f"unofficial. {mirrors.how_to_fetch(mirror)}"
+            )
+    if any(map(is_uncut, specs)):
+        console.warn(
+            "with no tokenizer, prompts stay whole where the benchmark would cut them. "
+            "Set 'tokenizer' or pass --tokenizer; for an OpenAI model it is o200k_base."
+        )
+
+
+def fallbacks(specs: Sequence[Spec]) -> dict[str, str]:
+    """What is done for want of optional files, with the names of those files."""
+    lacking: dict[str, dict[str, None]] = {}
+    for spec in specs:
+        for file in task_of(spec).sources(spec):
+            if file.fallback and file.name in spec.absent:
+                lacking.setdefault(file.fallback, {})[file.name] = None
+    return {fallback: some_of(list(names), 1) for fallback, names in lacking.items()}
+
+
+def is_uncut(spec: Spec) -> bool:
+    """Whether the protocol's cut is left out for want of the model's tokenizer."""
+    task = task_of(spec)
+    return spec.tokenizer is None and (task.unit == "cut" or task.cuts_once)
+
+
+def for_model(spec: Spec, model: Model) -> Spec:
+    task, chat = task_of(spec), model.settings.mode == "chat"
+    spec = replace(for_tokenizer(spec, model.tokenizer), mode=model.settings.mode)
+    if task.cuts_once:
+        window = model.settings.context_window or model.own_window
+        chat_only = task.completes and chat and not model.takes_completions
+        return replace(spec, chat_only=chat_only, tight=window == spec.length)
+    return replace(spec, prefill=model.takes_prefill) if task.fits_model else spec
+
+
+def with_length_tokenizer(spec: Spec, pins: Pins, stand_in: str | None = None) -> Spec:
+    """Pin the tokenizer that a task measures its documents in, if it has one."""
+    if LENGTH_TOKENIZER not in spec.options:
+        return spec
+    written = stand_in or spec.options[LENGTH_TOKENIZER]
+    name, revision = split_revision(written, pins.locate(written))
+    try:
+        files = pins.pin(name, revision).tokenizer_files(name)
+    except HayrickError as error:
+        raise HayrickError(
+            f"{spec.task} measures its documents in the tokenizer {name}. {error} "
+            f"The option '{LENGTH_TOKENIZER}' stands another in for it."
+        ) from None
+    if files.encoding:
+        raise HayrickError(
+            f"'{LENGTH_TOKENIZER}' cannot be {name}. Name a Hugging Face repository or folder."
+        )
+    files = legacy_llama_tokenizer(files, pins.store)
+    return replace(spec, length_tokenizer=files, options=spec.options | {LENGTH_TOKENIZER: written})
+
+
+def for_tokenizer(spec: Spec, tokenizer: TokenizerFiles | None) -> Spec:
+    """With no tokenizer nothing is cut, so a length that is a cut no longer applies."""
+    task = task_of(spec)
+    if task.unit == "cut" and tokenizer is None:
+        return replace(spec, length=None)
+    return replace(spec, tokenizer=tokenizer) if task.fits_model or task.unit == "cut" else spec
+
+
+def for_mirror(spec: Spec, mirror: Path | None) -> Spec:
+    """Record the optional files that a mirror lacks."""
+    if mirror is None or not mirror.is_dir():
+        return spec
+    optional = (file for file in task_of(spec).sources(spec) if file.optional)
+    return replace(spec, absent=tuple(f.name for f in optional if mirrors.lacks(mirror, f)))

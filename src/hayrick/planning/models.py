@@ -1,0 +1,99 @@
+"""Resolve the settings of a model or a judge to its identity and its pinned files."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from hayrick.config.models import ModelSettings
+from hayrick.core.errors import HayrickError
+from hayrick.core.hashing import bytes_digest, digest
+from hayrick.core.task import Task
+from hayrick.core.text import decode_saved
+from hayrick.engines.base import Model, provider_of
+from hayrick.engines.entailment import entailment_settings
+from hayrick.planning.settings import EntailmentChoice, Settings
+from hayrick.tokens.pins import Pins
+
+
+def resolve_model(label: str, settings: ModelSettings, pins: Pins) -> Model:
+    provider = provider_of(settings.engine)
+    settings = provider.with_defaults(settings)
+    template, found = _read_template(settings, pins), provider.identify(settings, pins)
+    own, name = found.pinned, settings.tokenizer or settings.model
+    used = pins.pin(settings.tokenizer) if settings.tokenizer else own
+    identity = {
+        "engine": settings.engine,
+        "model": found.name,
+        "weights": dict(found.weights),
+        "serving": _without_blanks({"declared": settings.serving, **found.serving}),
+        "chat_template": template and bytes_digest(template.encode()),
+        # On a server the tokenizer only counts for us; here it decides what the model reads.
+        "tokenizer": own and used and own.tokenizer != used.tokenizer and digest(used.tokenizer),
+        "trial": settings.trial,
+    }
+    return Model(
+        label=label,
+        settings=settings,
+        identity=_without_blanks(identity),
+        commit=own.commit if own else None,
+        tokenizer=used.tokenizer_files(name, template) if used else None,
+        chat_template=template,
+        own_window=found.window,
+    )
+
+
+def _read_template(settings: ModelSettings, pins: Pins) -> str | None:
+    if settings.chat_template is None:
+        return None
+    try:
+        return decode_saved(pins.locate(settings.chat_template).read_bytes())
+    except (OSError, ValueError):
+        raise HayrickError(
+            f"Cannot read the chat template {settings.chat_template[:80]}. "
+            "Set 'chat_template' to the path of a Jinja file."
+        ) from None
+
+
+def _without_blanks(fields: dict[str, Any]) -> dict[str, Any]:
+    """Leave out what is not set, so that a setting added in a later release moves no id."""
+    return {name: value for name, value in fields.items() if value}
+
+
+def resolve_judges(
+    settings: Settings, tasks: Sequence[Task], pins: Pins
+) -> tuple[Model | None, Model | None]:
+    """The judge and the entailment model, each only if one of the tasks needs it."""
+    judges = {task.name: task.judge for task in tasks if task.judge}
+    by_model = settings.entailment.model != "judge"
+    entailed = {name: judge for name, judge in judges.items() if judge.by_chat and by_model}
+    judged = [name for name in judges if name not in entailed]
+    if judged and settings.judge is None:
+        raise HayrickError(
+            f"{judged[0]} is scored by a judge, and none is set. "
+            "Add 'judge:' to params.yaml, or pass --judge ENGINE:NAME."
+        )
+    own = next((judge.model for judge in entailed.values()), None)
+    return (
+        resolve_model("judge", settings.judge, pins) if judged and settings.judge else None,
+        _entailment_model(settings.entailment, own, pins) if own else None,
+    )
+
+
+def _entailment_model(chosen: EntailmentChoice, own: str, pins: Pins) -> Model:
+    name = chosen.model or own
+    settings = entailment_settings(
+        model=name,
+        revision=chosen.revision,
+        dtype=chosen.dtype or ("bfloat16" if name == own else None),
+        device=chosen.device,
+        concurrency=chosen.batch_size,
+    )
+    try:
+        model = resolve_model("entailment", settings, pins)
+    except HayrickError as error:
+        raise HayrickError(
+            f"Citations are checked by {name}. {error} 'entailment:' in params.yaml names "
+            "another model, or 'judge'."
+        ) from None
+    # Its engine fits each pair to the window itself, so nothing is counted beforehand.
+    return replace(model, tokenizer=None, own_window=None)

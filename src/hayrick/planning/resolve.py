@@ -1,0 +1,77 @@
+"""Turn the settings into plans, with a fingerprint of all that DVC cannot see."""
+
+from dataclasses import replace
+
+from hayrick.benchmarks import task_of
+from hayrick.benchmarks.own.gathering import OwnFiles
+from hayrick.benchmarks.own.registry import register_own_tasks
+from hayrick.core import console
+from hayrick.core.files import read_json
+from hayrick.core.fingerprint import code_fingerprint
+from hayrick.core.sources import FetchedFile, SourceFile, is_stored
+from hayrick.planning.checkpoints import expand_patterns
+from hayrick.planning.fitting import evaluations_of, with_length_tokenizer
+from hayrick.planning.models import resolve_judges, resolve_model
+from hayrick.planning.plans import DataPlan, Plans, RunPlan, SourcePlan, sources_of
+from hayrick.planning.settings import Settings
+from hayrick.planning.specs import wanted_specs
+from hayrick.sources import mirror as mirrors
+from hayrick.storage.searches import searches_fingerprint
+from hayrick.storage.workspace import Workspace
+from hayrick.tokens.pins import LOCK_FILE, Pins
+
+
+def open_pins(workspace: Workspace) -> Pins:
+    lock = workspace.root / LOCK_FILE
+    lock = lock if lock.exists() else workspace.home / LOCK_FILE
+    return Pins(workspace.store, lock, locate=workspace.locate)
+
+
+def make_plans(settings: Settings, workspace: Workspace, pins: Pins) -> Plans:
+    register_own_tasks(workspace, settings.data)
+    wanted, code = wanted_specs(settings.data), code_fingerprint()
+    pins.mirror = workspace.locate(settings.data.mirror) if settings.data.mirror else None
+    own_scorers = [task_of(spec) for spec, scorer in wanted if not scorer]
+    judge, entailment = resolve_judges(settings, own_scorers, pins)
+    wanted = [(with_length_tokenizer(s, pins), scorer) for s, scorer in wanted]
+    gather = OwnFiles(workspace.store, workspace.locate, settings.data)
+    wanted = [(gather.with_own_files(spec), scorer) for spec, scorer in wanted]
+    models = {
+        label: resolve_model(label, chosen, pins)
+        for label, chosen in expand_patterns(settings.models, workspace).items()
+    }
+    # Where the mirror is on another machine, what was last read from it shows what it has.
+    holder = pins.mirror and (pins.mirror if pins.mirror.exists() else workspace.data / "raw")
+    evaluations = evaluations_of(wanted, list(models.values()), holder)
+    specs = list({run.spec.name: run.spec for run in evaluations}.values())
+    files = list(dict.fromkeys(file for spec in specs for file in sources_of(spec)))
+    searches = searches_fingerprint(workspace)
+    run = RunPlan(code, models, judge, evaluations, settings.budget, entailment, searches)
+    return Plans(_source_plan(files, settings.data.mirror, workspace), DataPlan(code, specs), run)
+
+
+def require_scorers(run: RunPlan) -> None:
+    """Raise, before anything is sent, if this machine cannot run one of the plan's scorers."""
+    own_scorers = (task_of(each.spec).scorer for each in run.evaluations if not each.scorer)
+    for check in dict.fromkeys(scorer.check for scorer in own_scorers if scorer.check):
+        check()
+
+
+def _source_plan(files: list[SourceFile], mirror: str | None, workspace: Workspace) -> SourcePlan:
+    plan = SourcePlan(code_fingerprint(), files, mirror)
+    files = [file for file in files if not is_stored(file)]
+    if mirror is None:
+        return plan
+    folder, raw = workspace.locate(mirror), workspace.data / "raw/mirror.txt"
+    # A clone on another machine has no mirror, but it has what was last read from it.
+    if not folder.exists() and raw.exists() and raw.read_text() == mirror:
+        earlier = {
+            file.name: file for file in read_json(raw.with_name("manifest.json"), list[FetchedFile])
+        }
+        kept = [earlier[file.name] for file in files if file.name in earlier]
+        if len(kept) == len(files) and all(workspace.store.has_source(f.sha256) for f in kept):
+            console.warn(f"the mirror {mirror} is not here, so its stored copies are used.")
+            return replace(plan, kept=kept)
+    return replace(
+        plan, mirrored={f.name: mirrors.require(folder, f, workspace.store) for f in files}
+    )

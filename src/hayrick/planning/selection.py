@@ -1,0 +1,194 @@
+"""Apply the command line's selection to the document in `params.yaml`."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml.comments import CommentedMap, CommentedSeq
+from ruamel.yaml.error import CommentMark
+from ruamel.yaml.tokens import CommentToken
+
+from hayrick.config.models import LocalSettings, ModelSettings
+from hayrick.config.params import parse_document
+from hayrick.core import console
+from hayrick.core.errors import HayrickError
+from hayrick.core.files import user_path
+from hayrick.engines import ENGINES
+from hayrick.engines.base import provider_of
+from hayrick.planning.settings import Settings
+
+# These describe the way to a server, so they pass to a new model on it. The rest describe a model.
+_CONNECTION = ("base_url", "api_key_env", "concurrency", "timeout", "retries", "command")
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Settings given on the command line. Each replaces that setting; the rest stay."""
+
+    tasks: Sequence[str] | str | None = None
+    lengths: Sequence[int | str] | int | str | None = None
+    samples: int | None = None
+    mirror: str | Path | None = None
+    models: Sequence[str] | str | None = None
+    base_url: str | None = None
+    tokenizer: str | None = None
+    concurrency: int | None = None
+    judge: str | None = None
+    judge_base_url: str | None = None
+    documents: str | Path | None = None
+
+
+def select(document: CommentedMap, selection: Selection, root: Path) -> Settings:
+    """Apply a selection to the document of the workspace at `root`, and check the result."""
+    mirror = selection.mirror and _as_seen_from(root, str(selection.mirror))
+    changes = {
+        "tasks": _inline(selection.tasks),
+        "lengths": _inline(selection.lengths),
+        "samples": selection.samples,
+        "mirror": mirror,
+        "documents": selection.documents and _as_seen_from(root, str(selection.documents)),
+    }
+    for name, value in changes.items():
+        if value is not None:
+            _set(_section(document, "data"), name, value)
+            _warn_if_overridden(document["data"], name)
+    if selection.models:
+        _replace_models(document, _inline(selection.models), root)
+    _tune_models(_section(document, "models"), selection, root)
+    if selection.judge:
+        earlier = [document["judge"]] if isinstance(document.get("judge"), dict) else []
+        _set(document, "judge", _entry(selection.judge, earlier, root))
+    if selection.judge_base_url:
+        if not isinstance(document.get("judge"), dict):
+            raise HayrickError("--judge-base-url needs a judge. Add --judge openai:NAME.")
+        document["judge"]["base_url"] = selection.judge_base_url
+    return parse_document(document, Settings)
+
+
+def _section(document: CommentedMap, name: str) -> CommentedMap:
+    if document.get(name) is None:
+        document[name] = CommentedMap()
+    if not isinstance(document[name], CommentedMap):
+        raise HayrickError(f"params.yaml: {name}: it should be a mapping of 'key: value' lines.")
+    section: CommentedMap = document[name]
+    return section
+
+
+def _inline(values: Any) -> Any:
+    if values is None:
+        return None
+    listed = [values] if isinstance(values, str | int) else values
+    inline = CommentedSeq(int(v) if re.fullmatch("[0-9]{1,12}", str(v)) else v for v in listed)
+    inline.fa.set_flow_style()
+    return inline
+
+
+def _as_seen_from(root: Path, given: str) -> str:
+    """A path is given from the current folder, but read from the workspace."""
+    return given if Path.cwd().resolve() == root else str(user_path(given).resolve())
+
+
+def _local_or_hub(root: Path, name: str) -> str:
+    return _as_seen_from(root, name) if Path(name).is_dir() else name
+
+
+def _settings_type(engine: object) -> type[ModelSettings]:
+    """An unknown engine is refused later, with the place where it is named."""
+    return provider_of(str(engine)).settings_type if str(engine) in ENGINES else ModelSettings
+
+
+def _entry(written: str, earlier: Sequence[Any], root: Path) -> Any:
+    engine, _, name = written.partition(":")
+    if not name:
+        raise HayrickError(
+            f"'{written}' is not ENGINE:NAME. Write it like openai:gpt-4.1-mini or "
+            "transformers:HuggingFaceTB/SmolLM2-135M-Instruct."
+        )
+    name = _local_or_hub(root, name) if issubclass(_settings_type(engine), LocalSettings) else name
+    alike = [old for old in earlier if isinstance(old, dict) and old.get("engine") == engine]
+    if same := [old for old in alike if old.get("model") == name]:
+        return same[0]
+    inherited = {key: old[key] for old in alike[:1] for key in _CONNECTION if key in old}
+    entry = CommentedMap(engine=engine, model=name, **inherited)
+    entry.fa.set_flow_style()
+    return entry
+
+
+def _replace_models(document: CommentedMap, written: Sequence[Any], root: Path) -> None:
+    models = _section(document, "models")
+    earlier = list(models.values())
+    entries = [_entry(name, earlier, root) for name in dict.fromkeys(map(str, written))]
+    orphaned: list[str] = []
+    for label in [label for label, old in models.items() if all(old is not new for new in entries)]:
+        orphaned += _comments_in([models.ca.items.pop(label, None), models.pop(label)])
+    for entry in entries:
+        if all(entry is not kept for kept in models.values()):
+            stem = (Path(entry["model"]).name.lstrip(".") or "model")[:60]
+            labels = (f"{stem}-{number}" for number in range(2, len(models) + 2))
+            models[next(label for label in (stem, *labels) if label not in models)] = entry
+    if orphaned:
+        _comment_after(models, list(models)[-1], orphaned)
+
+
+def _set(section: CommentedMap, key: str, value: Any) -> None:
+    """ruamel would drop the comments inside and after a block that is replaced."""
+    old = section.get(key)
+    if (
+        isinstance(old, CommentedMap | CommentedSeq)
+        and old is not value
+        and not old.fa.flow_style()
+    ):
+        _comment_after(section, key, list(_comments_in([section.ca.items.pop(key, None), old])))
+        old.ca.comment = None
+    section[key] = value
+
+
+def _comments_in(node: Any) -> Iterator[str]:
+    if isinstance(node, CommentToken):
+        yield from filter(None, map(str.strip, node.value.splitlines()))
+    if isinstance(node, CommentedMap | CommentedSeq):
+        yield from _comments_in([node.ca.comment, list(node.ca.items.values()), node.ca.end])
+    if isinstance(node, list | dict):
+        for child in node.values() if isinstance(node, dict) else node:
+            yield from _comments_in(child)
+
+
+def _comment_after(section: CommentedMap, key: Any, lines: Sequence[str]) -> None:
+    slots = section.ca.items.setdefault(key, [None] * 4)
+    text = "".join(f"\n  {line}" for line in dict.fromkeys([*_comments_in(slots[2]), *lines]))
+    slots[2] = CommentToken(f"{text}\n", CommentMark(0)) if text else None
+
+
+def _warn_if_overridden(data: CommentedMap, name: str) -> None:
+    overrides = data.get("overrides")
+    for target, override in overrides.items() if isinstance(overrides, dict) else ():
+        if isinstance(override, dict) and override.get(name) is not None:
+            console.warn(f"for {target}, data.overrides in params.yaml still decides '{name}'.")
+
+
+def _host(url: Any) -> str | None:
+    found = re.search(r"://([^/:]+)", str(url))
+    return found[1] if found else None
+
+
+def _tune_models(models: CommentedMap, selection: Selection, root: Path) -> None:
+    entries = [entry for entry in models.values() if isinstance(entry, dict)]
+    served = [e for e in entries if "base_url" in _settings_type(e.get("engine")).model_fields]
+    if selection.base_url and not served:
+        raise HayrickError("--base-url needs a model on a server. Add --model openai:NAME.")
+    for entry in served if selection.base_url else []:
+        # A key that was named for one host must not follow the model to another.
+        if _host(entry.get("base_url")) not in (None, _host(selection.base_url)) and entry.pop(
+            "api_key_env", None
+        ):
+            console.warn(
+                f"{entry.get('model')} moves to another host, so its 'api_key_env' is removed."
+            )
+        entry["base_url"] = selection.base_url
+    for entry in entries:
+        if selection.tokenizer:
+            entry["tokenizer"] = _local_or_hub(root, selection.tokenizer)
+        if selection.concurrency is not None:
+            entry["concurrency"] = selection.concurrency

@@ -1,0 +1,145 @@
+"""From the `data` settings to the datasets that they ask for."""
+
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from hayrick.benchmarks import SUITES, TASKS, all_tasks, expand
+from hayrick.benchmarks.haystack.questions import CONTROL
+from hayrick.benchmarks.own.registry import (
+    declaration,
+    question_settings,
+    register_tasks,
+    with_controls,
+)
+from hayrick.config.settings import DataSettings, Override, TaskSettings
+from hayrick.core import console
+from hayrick.core.errors import HayrickError, some_of, suggest
+from hayrick.core.lengths import Length, parse_length, show_length
+from hayrick.core.task import Between, Spec, Task
+from hayrick.planning.settings import load_settings
+from hayrick.scorers.metrics import SCORERS
+from hayrick.storage.workspace import Workspace
+
+_LADDER, _MOST_SAMPLES = tuple(4096 << step for step in range(6)), 100
+
+
+def wanted_specs(data: DataSettings) -> list[tuple[Spec, str | None]]:
+    """Each selected task at each of its lengths, with the scorer that replaces its own."""
+    for name, override in data.overrides.items():
+        check_override(name, override, f"params.yaml: data.overrides.{name}")
+    wanted, selected = [], expand(with_controls(data))
+    if data.documents and not any(task.takes_documents for task in selected):
+        console.warn("no selected task takes its filler from 'data.documents'.")
+    for task in selected:
+        chosen, declared = _layered(task, data), question_settings(task.name, data)
+        scorer, filler = chosen.get("scorer"), task.takes_documents and chosen.get("documents")
+        if scorer is not None and scorer not in SCORERS and scorer != task.scorer.name:
+            raise HayrickError(
+                f"params.yaml: there is no scorer '{scorer}' for {task.name}. "
+                f"Choose from {', '.join(SCORERS)}."
+            )
+        for length in _lengths(task, chosen, selected):
+            spec = Spec(
+                task=task.name,
+                version=task.version,
+                length=length,
+                samples=chosen.get("samples", task.samples),
+                seed=chosen.get("seed", task.seed),
+                max_words=None if task.unit == "words" else chosen.get("max_words"),
+                options=_options(task, chosen),
+                documents=declared.documents if declared else filler or None,
+                questions=declaration(declared) if declared else None,
+                own=dict(task.code),
+            )
+            wanted.append((spec, None if scorer == task.scorer.name else scorer))
+    return wanted
+
+
+def _options(task: Task, chosen: dict[str, Any]) -> dict[str, Any]:
+    options = {name: type(own)(chosen.get(name, own)) for name, own in task.options.items()}
+    for name, allowed in task.allowed.items():
+        if options[name] not in allowed:
+            shown = allowed if isinstance(allowed, Between) else " or ".join(map(str, allowed))
+            raise HayrickError(
+                f"{task.name} cannot have '{name}: {options[name]}'. It should be {shown}."
+            )
+    return options
+
+
+def _layered(task: Task, data: DataSettings) -> dict[str, Any]:
+    """The narrowest setting wins: a task's over its suite's, a suite's over the general one."""
+    own_names = {task.name, task.name.removesuffix(CONTROL)}
+    covering = [name for name in data.overrides if name in own_names or task in expand([name])]
+    covering.sort(key=lambda name: (name not in SUITES, name == task.name, -len(expand([name]))))
+    chosen = data.model_dump(include=set(TaskSettings.model_fields), exclude_none=True)
+    for name in covering:
+        chosen.update(data.overrides[name].model_dump(exclude_none=True))
+    return chosen
+
+
+def _lengths(task: Task, chosen: dict[str, Any], selected: Sequence[Task]) -> list[Length]:
+    given, limit = chosen.get("lengths"), chosen.get("max_words")
+    if task.unit == "words" and limit is not None:
+        # The length of such a task is its limit on words, so the two settings are one.
+        return list(dict.fromkeys(min(length, limit) for length in given or [limit]))
+    if given is None or task.unit == "none":
+        return list(task.lengths)
+    if task.unit != "level":
+        return list(dict.fromkeys(given))
+    levels = {parse_length(level): level for level in task.lengths}
+    # A suite's level leaves out the tasks that lack it.
+    others = {
+        parse_length(own) for each in selected if each.unit == "level" for own in each.lengths
+    }
+    if unknown := [length for length in given if length not in others]:
+        raise HayrickError(
+            f"{task.name} has no level {unknown[0] / 1024:g}k. "
+            f"Choose from {', '.join(map(show_length, task.lengths))}."
+        )
+    return [levels[length] for length in dict.fromkeys(given) if length in levels]
+
+
+def check_override(name: str, override: Override, where: str) -> None:
+    if name not in (names := [*SUITES, *all_tasks()]):
+        raise HayrickError(f"{where}: no such suite or task. {suggest(name, names)}")
+    if override.documents and not any(task.takes_documents for task in expand([name])):
+        raise HayrickError(f"{where}: {name} takes no filler from 'documents'. Remove that key.")
+    options = {key: own for task in expand([name]) for key, own in task.options.items()}
+    for key, value in (override.model_extra or {}).items():
+        if key not in options:
+            if owners := [task.name for task in TASKS.values() if key in task.options]:
+                raise HayrickError(
+                    f"{where}: '{key}' is an option of {some_of(owners, 3)} only. "
+                    "'hayrick tasks' lists each variant that is a task of its own."
+                )
+            known = [*TaskSettings.model_fields, *options]
+            raise HayrickError(f"{where}: unknown key '{key}'. {suggest(key, known)}")
+        kind = type(options[key])
+        if type(value) is not kind and (type(value), kind) != (int, float):
+            raise HayrickError(f"{where}.{key}: it should be a value like {options[key]!r}.")
+
+
+def with_search_defaults(data: DataSettings) -> DataSettings:
+    """The settings for a search over lengths. A task with a ladder of its own keeps that."""
+    overrides = dict(data.overrides)
+    for task in expand(data.tasks):
+        chosen = _layered(task, data)
+        own = task.lengths if len(task.lengths) > 3 or task.unit == "level" else _LADDER
+        defaults = {"lengths": own if task.unit != "none" else None, "samples": _MOST_SAMPLES}
+        earlier = overrides[task.name].model_dump() if task.name in overrides else {}
+        missing = {name: value for name, value in defaults.items() if name not in chosen}
+        overrides[task.name] = Override.model_validate(earlier | missing)
+    return data.model_copy(update={"overrides": overrides})
+
+
+def register_nearby(names: Collection[str] | None = None) -> tuple[Workspace | None, DataSettings]:
+    """For a command that needs no workspace: the current one's tasks, if these names need them."""
+    if names is not None and set(names) <= {*SUITES, *TASKS}:
+        return None, DataSettings()
+    try:
+        workspace = Workspace.find()
+    except HayrickError:
+        workspace = None
+    data = load_settings(workspace.params).data if workspace else DataSettings()
+    register_tasks(workspace, data, names)
+    return workspace, data

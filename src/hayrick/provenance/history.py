@@ -1,0 +1,139 @@
+"""Find stored scores. This reads files alone, never DVC, so it works while a run is in progress."""
+
+import contextlib
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from hayrick.core.errors import HayrickError, some_of
+from hayrick.core.files import read_json, to_json, write_bytes
+from hayrick.core.hashing import short
+from hayrick.core.version import VERSION
+from hayrick.scoring.records import Details, Record, Summary
+from hayrick.storage.store import Store
+from hayrick.storage.workspace import Workspace
+
+CURRENT = "data/status/scores.json"
+
+
+class UnknownScoreError(HayrickError):
+    pass
+
+
+@dataclass(frozen=True)
+class Entry:
+    """What listing and searching need of a record."""
+
+    summary: Summary
+    made_at: str
+    files: dict[str, str]  # SHA-256 by name.
+
+
+def current_scores(workspace: Workspace) -> list[Summary]:
+    """The last run's scores, suite means included."""
+    try:
+        return read_json(workspace.data / "scores/scores.json", list[Summary])
+    except FileNotFoundError:
+        # A run is rewriting them at this moment, or there has been none.
+        last = workspace.root / ".hayrick/scores.json"
+        return read_json(last, list[Summary]) if last.exists() else []
+
+
+def stores_of(workspace: Workspace) -> list[Store]:
+    """After `dvc pull` in a fresh clone, the archive has what the store has not taken in yet."""
+    written = (workspace.data / "archive.json").exists()
+    return [workspace.store, workspace.archive] if written else [workspace.store]
+
+
+def _holders(stores: Sequence[Store], prefix: str = "") -> dict[str, Store]:
+    """The first store that has each score."""
+    found: dict[str, Store] = {}
+    for store in reversed(stores):
+        with contextlib.suppress(FileNotFoundError):
+            names = (entry.name for entry in os.scandir(store.scores))
+            found |= {n[:-5]: store for n in names if n.startswith(prefix) and n.endswith(".json")}
+    return found
+
+
+def all_entries(stores: Sequence[Store]) -> list[Entry]:
+    """Every score ever made, oldest first. Records never change, so an index can stand in."""
+    index, holders = stores[0].cache / f"index-{VERSION}.json", _holders(stores)
+    entries = {entry.summary.score_id: entry for entry in _read_index(index)}
+    if new := holders.keys() - entries.keys():
+        entries |= {each: _entry(read_json(holders[each].score(each), Record)) for each in new}
+        with contextlib.suppress(OSError):  # A workspace can be read-only.
+            write_bytes(index, to_json(list(entries.values())))
+    return sorted(
+        (entries[each] for each in holders),
+        key=lambda e: (e.made_at, e.summary.model, e.summary.task, e.summary.score_id),
+    )
+
+
+def _read_index(path: Path) -> list[Entry]:
+    try:
+        return read_json(path, list[Entry])
+    except (OSError, HayrickError):
+        return []
+
+
+def _entry(record: Record) -> Entry:
+    files = record.provenance.files if record.provenance else []
+    return Entry(record.summary, record.made.at, {file.name: file.sha256 for file in files})
+
+
+def is_id_prefix(text: str) -> bool:
+    return re.fullmatch("[0-9a-f]{1,64}", text) is not None
+
+
+def find_id(stores: Sequence[Store], prefix: str) -> tuple[Store, str]:
+    """The id that starts with `prefix`, and the first store that has its score."""
+    prefix = prefix.strip().lower()
+    if len(prefix) == 64 and is_id_prefix(prefix):  # A whole id needs no listing of every score.
+        for store in stores:
+            if store.score(prefix).exists():
+                return store, prefix
+    found = _holders(stores, prefix) if is_id_prefix(prefix) else {}
+    if not found:
+        raise UnknownScoreError(
+            f"No score has an id that starts with '{prefix}'. 'hayrick scores --all' lists them; "
+            "in a fresh clone, run 'dvc pull' first."
+        )
+    if len(found) > 1:
+        raise HayrickError(
+            f"Several scores have an id that starts with '{prefix}': "
+            f"{some_of(sorted(map(short, found)), 5)}. Give more of it."
+        )
+    ((score_id, store),) = found.items()
+    return store, score_id
+
+
+def find_record(stores: Sequence[Store], prefix: str) -> Record:
+    store, score_id = find_id(stores, prefix)
+    return read_json(store.score(score_id), Record)
+
+
+def find_details(stores: Sequence[Store], record: Record) -> Details:
+    store, score_id = find_id(stores, record.score_id)
+    return read_json(store.details(score_id), Details)
+
+
+def with_members(stores: Sequence[Store], record: Record) -> list[Record]:
+    """A score, and all the scores that it is made of."""
+    found = {record.score_id: record}
+    waiting = list(record.members)
+    while waiting:
+        member = find_record(stores, waiting.pop(0))
+        if found.setdefault(member.score_id, member) is member:
+            waiting += member.members
+    return list(found.values())
+
+
+@dataclass(frozen=True)
+class Current:
+    """The ids of a run's scores, by model. Git tracks this, so a commit names its own scores."""
+
+    scores: dict[str, list[str]]
+    format: Literal[1] = 1

@@ -1,0 +1,205 @@
+"""Scores as tables: for the terminal, in Markdown and as CSV. Text stays text in each."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+from hayrick.core import console, markup
+from hayrick.core.errors import some_of
+from hayrick.core.hashing import short
+from hayrick.core.lengths import show_length
+from hayrick.core.replies import OUTCOMES
+from hayrick.scoring.clusters import FEW_DOCUMENTS
+from hayrick.scoring.records import UNPINNED, Summary
+
+HEADER = ("model", "task", "length", "score", "95% interval", "samples", "id", "remarks")
+_NUMERIC = ("length", "score", "samples")
+_PART_HEADER = ("by", "group", "score", "95% interval", "samples")
+_CSV_FIELDS = (
+    *("model", "task", "length", "score", "ci_low", "ci_high"),
+    *("samples", "complete", "official"),
+)
+_MOST_NOTE_LINES = 6
+_FIGURES = {
+    "avg": "average",
+    "wavg_inc": "weighted to long",
+    "wavg_dec": "weighted to short",
+    "unparsable": "unparsable share",
+}
+
+
+def cells(score: Summary) -> list[str]:
+    remarks = [] if score.complete else ["INCOMPLETE"]
+    remarks += [] if score.official else ["unofficial"]
+    remarks += ["few documents"] if FEW_DOCUMENTS in score.notes else []
+    remarks += [
+        f"{n} {name.replace('_', ' ')}" for name, n in score.outcomes.items() if n and name != "ok"
+    ]
+    return [
+        score.model,
+        score.task if score.dataset_id else f"{score.task} (mean)",
+        show_length(score.length),
+        "-" if score.score is None else f"{score.score:.3f}",
+        "-" if score.score is None else f"{score.ci_low:.3f} to {score.ci_high:.3f}",
+        str(score.samples) if score.complete else f"{score.scored} of {score.samples}",
+        short(score.score_id),
+        ", ".join(remarks),
+    ]
+
+
+def _by_model(scores: Sequence[Summary]) -> dict[str, list[Summary]]:
+    grouped = defaultdict(list)
+    for score in scores:
+        grouped[score.model].append(score)
+    return grouped
+
+
+def _rows(scores: Sequence[Summary]) -> list[list[str]]:
+    return [cells(score) for own in _by_model(scores).values() for score in own]
+
+
+def _figure(value: float | str) -> str:
+    return value if isinstance(value, str) else f"{value:.3f}"
+
+
+def _figure_name(name: str) -> str:
+    return _FIGURES.get(name, name.replace("_", " "))
+
+
+def shown_figure(name: str, value: float | str) -> tuple[str, str]:
+    return _figure_name(name), _figure(value)
+
+
+def _where(score: Summary) -> str:
+    at = "" if score.length is None else f" at {show_length(score.length)}"
+    return f"{score.model}, {score.task}{at}"
+
+
+def breakdown_table(score: Summary) -> tuple[list[str], list[list[str]]]:
+    """The header and the rows of a score's breakdown."""
+    names = list(dict.fromkeys(name for part in score.breakdown for name in part.figures))
+    rows = [
+        [
+            *(part.by, part.group, _figure(part.score)),
+            *(f"{part.ci_low:.3f} to {part.ci_high:.3f}", str(part.samples)),
+            *(_figure(part.figures.get(name, "-")) for name in names),
+        ]
+        for part in score.breakdown
+    ]
+    return [*_PART_HEADER, *map(_figure_name, names)], rows
+
+
+def figure_lines(scores: Sequence[Summary]) -> list[str]:
+    """What each benchmark reports beside its score."""
+    return [
+        f"{_where(score)}: "
+        + ", ".join(f"{_figure_name(name)} {_figure(v)}" for name, v in score.figures.items())
+        + "."
+        for score in scores
+        if score.figures
+    ]
+
+
+def footnotes(scores: Sequence[Summary]) -> list[str]:
+    """What the remarks stand for, what the scorers counted, and what each model used."""
+    reasons = dict.fromkeys(reason for score in scores for reason in score.deviations)
+    unpinned = [reason.removesuffix(UNPINNED) for reason in reasons if reason.endswith(UNPINNED)]
+    if len(unpinned) > 3:
+        others = (reason for reason in reasons if not reason.endswith(UNPINNED))
+        reasons = dict.fromkeys([f"{some_of(unpinned, 1)} are not known to be pinned", *others])
+    lines = [*figure_lines(scores), *(f"Unofficial: {reason}." for reason in reasons)]
+    for model, own in _by_model(scores).items():
+        lines += _notes(model, own)
+        lines += _usage(model, own)
+    return lines
+
+
+def _notes(model: str, scores: Sequence[Summary]) -> list[str]:
+    """A line for each note of each score, or one for a note that very many scores have."""
+    having = defaultdict(list)
+    for score in scores:
+        for note in score.notes:
+            having[note].append(score)
+    lines = []
+    for note, own in having.items():
+        lead = "Warning: " if note == FEW_DOCUMENTS else ""
+        suites = ", ".join(dict.fromkeys(score.task.partition("/")[0] for score in own))
+        many = f"{len(own)} scores in {suites}" if len(own) > _MOST_NOTE_LINES else None
+        if many and note == FEW_DOCUMENTS:  # The table's remarks say which.
+            lines.append(f"{lead}{model}, {many}: {note}.")
+        elif many and all(score.notes[note] == score.samples for score in own):
+            lines.append(f"{model}, every sample of {many}: {note}.")
+        else:
+            lines += [f"{lead}{_where(s)}, {s.notes[note]} of {s.samples}: {note}." for s in own]
+    return lines
+
+
+def _usage(model: str, scores: Sequence[Summary]) -> list[str]:
+    read, cached, written, cost, judging = (
+        sum(score.usage.get(name) or 0 for score in scores)
+        for name in ("prompt_tokens", "cached_tokens", "completion_tokens", "cost", "judge_cost")
+    )
+    if not read:
+        return []
+    share = f" ({cached / read:.0%} cached)" if cached else ""
+    price = f", for ${cost:,.2f}" if cost else ""
+    price += f"; judging cost ${judging:,.2f}" if judging else ""
+    return [f"{model} read {read:,} tokens{share} and wrote {written:,}{price}."]
+
+
+def as_text(scores: Sequence[Summary], *, notes: bool = True) -> str:
+    table = console.table(HEADER, _rows(scores), right=_NUMERIC)
+    blocks = [table]
+    for score in scores:
+        if notes and score.breakdown:
+            header, rows = breakdown_table(score)
+            blocks.append(f"{_where(score)}:\n{console.table(header, rows, right=header[2:])}")
+    blocks.append("\n".join(footnotes(scores) if notes else []))
+    return console.printable("\n\n".join(blocks).rstrip())
+
+
+def as_markdown(scores: Sequence[Summary]) -> str:
+    def table(header: Sequence[str], body: Sequence[Sequence[str]]) -> list[str]:
+        return markup.markdown_table(header, body, [title in _NUMERIC for title in header])
+
+    lines = ["# Scores", "", *table(HEADER, _rows(scores)), ""]
+    lines += [*(f"- {markup.markdown_text(line)}" for line in footnotes(scores)), ""]
+    for score in scores:
+        if score.breakdown:
+            title = markup.markdown_text(_where(score))
+            lines += [f"## {title}", "", *table(*breakdown_table(score)), ""]
+    return "\n".join(lines)
+
+
+def as_csv(scores: Sequence[Summary]) -> str:
+    rows = (
+        [
+            *(getattr(score, name) for name in _CSV_FIELDS),
+            *(score.outcomes[name] for name in OUTCOMES),
+            *("; ".join(score.deviations), score.score_id, score.dataset_id),
+        ]
+        for score in scores
+    )
+    return markup.csv_table([*_CSV_FIELDS, *OUTCOMES, "deviations", "score_id", "dataset_id"], rows)
+
+
+def incompleteness(scores: Sequence[Summary]) -> str | None:
+    """A message on the samples that have no score, or None if all have one."""
+    tasks = [score for score in scores if score.dataset_id]
+    lines = []
+    for model, own in _by_model(tasks).items():
+        # Reasons that differ only in their figures are one problem.
+        counts, examples = Counter[str](), dict[str, str]()
+        for reason, number in (item for score in own for item in score.problems.items()):
+            kind = re.sub(r"\d[\d,]*", "", reason) + reason[:8]
+            counts[kind] += number
+            examples.setdefault(kind, reason.rstrip("."))
+        lines += [
+            f"  {model}, {console.count(n, 'sample')}: {examples[kind]}."
+            for kind, n in counts.most_common(8)
+        ]
+    if not lines:
+        return None
+    missing, total = sum(s.samples - s.scored for s in tasks), sum(s.samples for s in tasks)
+    advice = "Every reply is kept. Running again sends only what is missing."
+    return "\n".join([f"{missing:,} of {total:,} samples have no score.", *lines, advice])

@@ -1,0 +1,153 @@
+"""Scorers that more than one benchmark can use, and that the `scorer` setting can choose."""
+
+import functools
+import itertools
+import re
+import string
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+from hayrick.core.task import AnswerKey, Score, Scorer
+
+_ARTICLES = re.compile(r"\b(?:a|an|the)\b")
+NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
+
+
+def score_substring(reply: str, key: AnswerKey) -> Score:
+    """1 if any reference occurs in the reply, ignoring case. Nothing else is normalised."""
+    lowered = reply.lower()
+    found = [text for text in map(str, key.references) if text.lower() in lowered]
+    if not found:
+        return Score(0.0, None)
+    whole = any(re.search(rf"(?<!\w){re.escape(text.lower())}(?!\w)", lowered) for text in found)
+    return Score(1.0, found[0], None if whole else "credited for a match inside a longer word")
+
+
+def normal_words(text: str) -> list[str]:
+    """The words of a text, without case, ASCII punctuation or articles.
+
+    A text of nothing but articles keeps them, or the answer "A" would equal an empty reply.
+    """
+    return squad_words(text) or text.lower().translate(NO_PUNCTUATION).split()
+
+
+def squad_words(text: str) -> list[str]:
+    """The same as SQuAD's scorer has it, for which "A" is no word at all."""
+    return _ARTICLES.sub(" ", text.lower().translate(NO_PUNCTUATION)).split()
+
+
+def score_exact(reply: str, key: AnswerKey) -> Score:
+    words = normal_words(reply)
+    right = bool(words) and any(words == normal_words(str(text)) for text in key.references)
+    return Score(float(right), reply.strip())
+
+
+def _f_measure(common: int, first: Sequence[object], second: Sequence[object]) -> float:
+    return 2 * common / (len(first) + len(second)) if common else 0.0
+
+
+def f1_of(precision: float, recall: float) -> float:
+    return 2 * precision * recall / (precision + recall) if precision + recall else 0.0
+
+
+def bag_f1(said: Sequence[str], wanted: Sequence[str]) -> float:
+    return _f_measure((Counter(said) & Counter(wanted)).total(), said, wanted)
+
+
+def word_f1(reply: str, reference: str) -> float:
+    return bag_f1(normal_words(reply), normal_words(reference))
+
+
+@functools.cache
+def _stemmer() -> Callable[[str], str]:
+    from nltk.stem.porter import PorterStemmer
+
+    return functools.lru_cache(maxsize=100_000)(PorterStemmer().stem)
+
+
+class Overlap(NamedTuple):
+    f1: float
+    recall: float
+
+
+def _overlap(common: int, said: Sequence[object], wanted: Sequence[object]) -> Overlap:
+    return Overlap(_f_measure(common, said, wanted), common / len(wanted) if common else 0.0)
+
+
+def _rouge_tokens(text: str, *, stem: bool) -> list[str]:
+    tokens = re.findall("[a-z0-9]+", text.lower())
+    return [_stemmer()(each) if len(each) > 3 else each for each in tokens] if stem else tokens
+
+
+def subsequence_overlap(reply: str, reference: str) -> Overlap:
+    """The stemmed `rougeL` of rouge-score 0.1.2, by a bit-parallel subsequence search."""
+    from rapidfuzz.distance import LCSseq
+
+    numbers: dict[str, int] = {}
+    said, wanted = (
+        [numbers.setdefault(token, len(numbers)) for token in _rouge_tokens(text, stem=True)]
+        for text in (reply, reference)
+    )
+    return _overlap(LCSseq.similarity(said, wanted), said, wanted)
+
+
+def summary_overlap(reply: str, reference: str, *, stem: bool) -> Overlap:
+    """The `rougeLsum` of rouge-score 0.1.2, for which a line is a sentence."""
+    said, wanted = (
+        [_rouge_tokens(line, stem=stem) for line in text.split("\n")] for text in (reply, reference)
+    )
+    marked, distinct = Counter[str](), set(map(tuple, said))
+    for line in wanted:
+        places = {place for other in distinct for place in _common_places(line, other)}
+        marked.update(line[place] for place in places)
+    all_said, all_wanted = (list(itertools.chain(*lines)) for lines in (said, wanted))
+    return _overlap((marked & Counter(all_said)).total(), all_said, all_wanted)
+
+
+def rouge_l(reply: str, reference: str) -> float:
+    return subsequence_overlap(reply, reference).f1
+
+
+def rouge_lsum(reply: str, reference: str) -> float:
+    return summary_overlap(reply, reference, stem=False).f1
+
+
+def _common_places(wanted: Sequence[str], said: Sequence[str]) -> Iterator[int]:
+    """The places in `wanted` of the longest common subsequence that rouge-score traces.
+
+    Each row of the usual table is one integer, with a zero bit wherever the row rises.
+    """
+    where: dict[str, int] = {}
+    for place, token in enumerate(said):
+        where[token] = where.get(token, 0) | 1 << place
+    ones = (1 << len(said)) - 1
+    rows = [ones]
+    for token in wanted:
+        matches = rows[-1] & where.get(token, 0)
+        rows.append(((rows[-1] + matches) | (rows[-1] - matches)) & ones)
+
+    def longest(row: int, column: int) -> int:
+        return column - (rows[row] & ((1 << column) - 1)).bit_count()
+
+    row, column = len(wanted), len(said)
+    while row and column:
+        if wanted[row - 1] == said[column - 1]:
+            row, column = row - 1, column - 1
+            yield row
+        elif longest(row, column - 1) > longest(row - 1, column):
+            column -= 1
+        else:
+            row -= 1
+
+
+def best_of(similarity: Callable[[str, str], float]) -> Callable[[str, AnswerKey], Score]:
+    """Score a whole reply against its closest reference."""
+    return lambda reply, key: Score(max(similarity(reply, str(r)) for r in key.references), reply)
+
+
+SUBSTRING = Scorer("substring", 1, score_substring)
+EXACT = Scorer("exact", 1, score_exact)
+F1 = Scorer("f1", 1, best_of(word_f1))
+ROUGE_L = Scorer("rouge_l", 1, best_of(rouge_l))
+SCORERS = {scorer.name: scorer for scorer in (SUBSTRING, EXACT, F1, ROUGE_L)}

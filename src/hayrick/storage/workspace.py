@@ -1,0 +1,105 @@
+"""Where a workspace keeps things."""
+
+from __future__ import annotations
+
+import os
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import quote
+
+from hayrick.core.errors import HayrickError
+from hayrick.core.files import user_path
+from hayrick.core.git import ask_git
+from hayrick.core.locks import exclusive, shared
+from hayrick.core.task import Spec
+from hayrick.storage.store import Store
+
+
+@dataclass(frozen=True)
+class Workspace:
+    root: Path
+    home: Path  # The checkout that this one was made from; relative paths may start there.
+    store: Store
+    data: Path
+
+    @staticmethod
+    def find(start: str | Path | None = None) -> Workspace:
+        """The workspace that holds `start`, by default the current folder."""
+        here = Path(start or ".").resolve()
+        for folder in (here, *here.parents) if here.is_dir() else ():
+            if is_workspace(folder):
+                home = _first_checkout(folder)
+                return Workspace(folder, home, Store.at(home / ".hayrick/store"), folder / "data")
+        raise HayrickError(
+            f"{here} is not in a Hayrick workspace. Change to one, or make one with 'hayrick init'."
+        )
+
+    @property
+    def params(self) -> Path:
+        path = self.root / "params.yaml"
+        if not path.is_file():
+            raise HayrickError(f"{path} is missing. 'hayrick init' puts the default one back.")
+        return path
+
+    @property
+    def private(self) -> Path:
+        """This checkout's locks and logs."""
+        folder = self.root / ".hayrick"
+        folder.mkdir(exist_ok=True)
+        return folder
+
+    @property
+    def archive(self) -> Store:
+        return Store(self.data / "archive")
+
+    def locate(self, written: str) -> Path:
+        """A path from `params.yaml`. An experiment's temporary checkout lacks untracked files."""
+        path = user_path(written)
+        return Path(
+            os.path.normpath((self.root if (self.root / path).exists() else self.home) / path)
+        )
+
+    def output(self, stage: str, spec: Spec, suffix: str, model: str = "") -> Path:
+        """A stage's file for one dataset, or for one model on it."""
+        return self.data / stage / quote(model, safe="") / f"{spec.name}{suffix}"
+
+    def git(self, *arguments: str) -> str | None:
+        return ask_git(self.root, *arguments)
+
+    def using_store(self) -> AbstractContextManager[None]:
+        """Keep `hayrick gc`, in any checkout, from removing files that are about to be used."""
+        return shared(self.store.lock, "Waiting for 'hayrick gc' to end")
+
+    def sole_run(self) -> AbstractContextManager[None]:
+        """Raises BusyError if another command is running the pipeline here."""
+        busy = "Another run is in progress in this workspace. Wait for it to end."
+        return exclusive(self.private / "run.lock", busy, wait=False)
+
+
+def is_workspace(folder: Path) -> bool:
+    pipeline = folder / "dvc.yaml"
+    return pipeline.is_file() and b"stages.resolve" in pipeline.read_bytes()
+
+
+def _first_checkout(root: Path) -> Path:
+    """See through `dvc exp run --temp` and git worktrees, so that all share one store."""
+    parts = root.parts
+    for index in range(len(parts)):
+        if parts[index : index + 3] == (".dvc", "tmp", "exps"):
+            return _first_checkout(Path(*parts[:index]))
+    answer = ask_git(
+        root, "rev-parse", "--path-format=absolute", "--git-common-dir", "--show-prefix"
+    )
+    common, _, prefix = (answer or "").partition("\n")
+    return (Path(common).parent / prefix).resolve() if Path(common).name == ".git" else root
+
+
+def store_without_workspace() -> Store:
+    """For commands that work anywhere: the workspace's store if there is one, else the user's."""
+    try:
+        return Workspace.find().store
+    except HayrickError:
+        return Store.at(
+            Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "hayrick"
+        )

@@ -1,0 +1,1 @@
+"""Pin and load tokenizers, count tokens, and cut texts."""

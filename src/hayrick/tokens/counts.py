@@ -1,0 +1,80 @@
+"""Remember token counts, so that no prompt is tokenized twice."""
+
+import functools
+import uuid
+from collections.abc import Callable
+from pathlib import Path
+
+from hayrick.core.files import link
+from hayrick.core.tokenizers import Tokenizer, TokenizerFiles
+from hayrick.storage.store import Store
+from hayrick.tokens.tokenizer import (
+    WHOLE_TOKENIZER,
+    EstimatingTokenizer,
+    ModelTokenizer,
+    RememberingEncoding,
+)
+
+
+class TokenCounts:
+    """One tokenizer's counts by prompt digest. Each process appends to a file of its own."""
+
+    def __init__(self, store: Store, tokenizer_id: str) -> None:
+        self._folder = store.cached("tokens", tokenizer_id)
+        self._own = self._folder / uuid.uuid4().hex
+
+    @functools.cached_property
+    def known(self) -> dict[str, int]:
+        # What follows a file's last line break was cut off by a crash.
+        lines = (
+            line for path in self._folder.glob("*") for line in path.read_text().split("\n")[:-1]
+        )
+        return {prompt: int(count) for prompt, count in map(str.split, lines)}
+
+    def remember(self, prompt_digest: str, count: Callable[[], int]) -> int:
+        if prompt_digest not in self.known:
+            self.known[prompt_digest] = count()
+            self._folder.mkdir(parents=True, exist_ok=True)
+            with self._own.open("a") as file:
+                file.write(f"{prompt_digest} {self.known[prompt_digest]}\n")
+        return self.known[prompt_digest]
+
+
+@functools.cache
+def token_counts(store: Store, tokenizer_id: str) -> TokenCounts:
+    return TokenCounts(store, tokenizer_id)
+
+
+def tokenizer_folder(files: TokenizerFiles, store: Store) -> Path:
+    """The stored files under their own names, which is how transformers loads them."""
+    folder = store.cache / files.folder
+    for name, sha256 in files.sha256.items():
+        if not (folder / name).exists():
+            link(store.source(sha256), folder / name)
+    return folder
+
+
+def legacy_llama_tokenizer(files: TokenizerFiles, store: Store) -> TokenizerFiles:
+    """Reduce a Llama tokenizer to its one file, which transformers 4 used as it was written.
+
+    transformers 5 rebuilds its pipeline, which then counts a leading space otherwise.
+    """
+    whole, settings = map(files.sha256.get, (WHOLE_TOKENIZER, "tokenizer_config.json"))
+    if whole and settings and b'"LlamaTokenizer' in store.source(settings).read_bytes():
+        return TokenizerFiles({WHOLE_TOKENIZER: whole})
+    return files
+
+
+def open_tokenizer(files: TokenizerFiles | None, store: Store) -> Tokenizer:
+    """A tokenizer whose files are in the store, or the estimate where there is none."""
+    if files is None:
+        return EstimatingTokenizer()
+    counts = token_counts(store, files.id)
+    if files.encoding:
+        (sha256,) = files.sha256.values()
+        return _shared_encoding(files.encoding, store.source(sha256), counts)
+    return _shared(tokenizer_folder(files, store), files.chat_template, counts)
+
+
+_shared = functools.lru_cache(maxsize=3)(ModelTokenizer)
+_shared_encoding = functools.lru_cache(maxsize=2)(RememberingEncoding)

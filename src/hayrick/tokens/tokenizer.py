@@ -1,0 +1,216 @@
+"""Count tokens as the model will see them."""
+
+from __future__ import annotations
+
+import functools
+import json
+import os
+import threading
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, Protocol
+
+from hayrick.core.errors import HayrickError, first_line
+from hayrick.core.prompts import Prompt
+from hayrick.core.text import estimate_tokens
+from hayrick.tokens.encodings import Encoding
+from hayrick.tokens.pieces import PieceCounter, seam_characters
+
+# Room for a chat template that we cannot see: a default system message, and marks around a turn.
+TEMPLATE_TOKENS, TURN_TOKENS = 40, 6
+WHOLE_TOKENIZER = "tokenizer.json"  # Given alone, it is used exactly as it is written.
+# For these model types AutoTokenizer takes the class that a tokenizer names. For others, such as
+# phi3 and olmo2, it knows better.
+PLAIN_CLASSES = {
+    ("llama", "GPT2Tokenizer"): "GPT2Tokenizer",
+    ("llama", "PreTrainedTokenizer"): "TokenizersBackend",
+    ("llama", "TokenizersBackend"): "TokenizersBackend",
+    ("qwen2", "Qwen2Tokenizer"): "Qwen2Tokenizer",
+    ("qwen3", "Qwen2Tokenizer"): "Qwen2Tokenizer",
+}
+
+
+class CountMemo(Protocol):
+    def remember(self, prompt_digest: str, count: Callable[[], int]) -> int: ...
+
+
+class EstimatingTokenizer:
+    """Stands in where the model's tokenizer is not known."""
+
+    def count(self, text: str) -> int:
+        return estimate_tokens(text)
+
+    def count_prompt(self, prompt: Prompt) -> int:
+        template = TEMPLATE_TOKENS + TURN_TOKENS * len(prompt.messages)
+        return self.count(prompt.text) + (template if prompt.mode == "chat" else 0)
+
+    count_draft = count_prompt
+
+
+class RememberingEncoding(Encoding):
+    """A tiktoken encoding as a model's tokenizer."""
+
+    def __init__(self, name: str, path: Path, memo: CountMemo) -> None:
+        super().__init__(name, path)
+        self._memo, self._lock = memo, threading.Lock()
+
+    def count_prompt(self, prompt: Prompt) -> int:
+        with self._lock:
+            return self._memo.remember(prompt.digest(), lambda: self.count_draft(prompt))
+
+
+class ModelTokenizer:
+    """A Hugging Face tokenizer. It is loaded on first use, and counts each prompt only once."""
+
+    def __init__(self, folder: Path, chat_template: str | None, memo: CountMemo) -> None:
+        self._folder, self._chat_template, self._memo = folder, chat_template, memo
+        self._lock = threading.RLock()
+
+    @functools.cached_property
+    def _loaded(self) -> Any:
+        return load_tokenizer(self._folder, self._chat_template)
+
+    @functools.cached_property
+    def _pieces(self) -> PieceCounter:
+        loaded = self._loaded
+        return PieceCounter(
+            self._count_each, seam_characters(loaded.get_vocab(), loaded.get_added_vocab())
+        )
+
+    def _count_each(self, texts: Sequence[str]) -> list[int]:
+        loaded = self._loaded
+        if len(texts) == 1 or not hasattr(loaded, "backend_tokenizer"):
+            return [len(loaded.encode(text, add_special_tokens=False)) for text in texts]
+        # Twice as fast as through transformers, whose first call has turned off the padding and
+        # truncation that a tokenizer.json may ask for.
+        encoded = loaded.backend_tokenizer.encode_batch_fast(texts, add_special_tokens=False)
+        return list(map(len, encoded))
+
+    @property
+    def has_chat_template(self) -> bool:
+        return bool(self._loaded.chat_template)
+
+    @functools.cached_property
+    def opens_reasoning(self) -> bool:
+        """Whether the chat template writes `<think>` itself, so that a reply starts inside it."""
+        with self._lock:
+            question = Prompt.user(["?"])
+            return self.has_chat_template and _in_template(
+                self._loaded, question
+            ).rstrip().endswith("<think>")
+
+    def keeps(self, prefill: str) -> bool:
+        """Whether a prefill reaches the model as it is. Some chat templates trim it."""
+        with self._lock:
+            return _in_template(self._loaded, Prompt.user(["?"], prefill)).endswith(prefill)
+
+    def encode_ends(self, text: str, tokens: int) -> tuple[int, list[int]]:
+        with self._lock:
+            count, ends = self._pieces.abridge(text, tokens)
+            return count + len(self._loaded.encode("")), list(self._loaded.encode(ends))
+
+    def span(self, text: str, index: int) -> tuple[int, int]:
+        """The characters of one of a text's tokens, counting the special ones that are added.
+
+        A negative index counts from the end. Raises IndexError if the text has no such token.
+        """
+        with self._lock:
+            added = self._loaded("a", return_special_tokens_mask=True)["special_tokens_mask"]
+            skipped = added.index(0) if index >= 0 else -added[::-1].index(0)
+            if (index >= 0) != (index - skipped >= 0):  # An added token stands at an end.
+                return (0, 0) if index >= 0 else (len(text), len(text))
+            piece, inside, start = self._pieces.locate(text, index - skipped)
+            encoded = self._loaded(piece, add_special_tokens=False, return_offsets_mapping=True)
+            if "offset_mapping" not in encoded:
+                raise HayrickError(
+                    "The tokenizer cannot say where its tokens lie, which this task's cut needs. "
+                    "Name a Hub repository or folder that has a tokenizer.json."
+                )
+            first, last = encoded["offset_mapping"][inside]
+            return start + first, start + last
+
+    def decode(self, ids: Sequence[int]) -> str:
+        with self._lock:
+            return str(self._loaded.decode(ids, skip_special_tokens=True))
+
+    def count(self, text: str) -> int:
+        with self._lock:
+            return self._pieces.count(text)
+
+    def count_draft(self, prompt: Prompt) -> int:
+        with self._lock:
+            if prompt.mode == "completion":
+                return self.count(prompt.text) + len(self._loaded.encode(""))
+            return self.count(_in_template(self._loaded, prompt))
+
+    def count_prompt(self, prompt: Prompt) -> int:
+        with self._lock:
+            return self._memo.remember(prompt.digest(), lambda: self.count_draft(prompt))
+
+
+def import_transformers() -> Any:
+    # It warns of each text longer than the model's window, and of a missing torch.
+    os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
+    os.environ.setdefault("TRANSFORMERS_NO_ADVISORY_WARNINGS", "1")
+    import transformers
+
+    return transformers
+
+
+def _loader_name(folder: Path) -> str:
+    """AutoTokenizer imports torch, at three seconds and 200 MB, so it is left the hard cases."""
+
+    def read(name: str) -> dict[str, Any]:
+        path = Path(folder, name)
+        return dict(json.loads(path.read_bytes())) if path.exists() else {}
+
+    if [path.name for path in Path(folder).glob("*")] == [WHOLE_TOKENIZER]:
+        return "TokenizersBackend"
+    model, own = read("config.json"), read("tokenizer_config.json")
+    named = "" if "auto_map" in own or "model_name" in model else own.get("tokenizer_class") or ""
+    return PLAIN_CLASSES.get(
+        (model.get("model_type", ""), named.removesuffix("Fast")), "AutoTokenizer"
+    )
+
+
+def load_tokenizer(folder: Path, chat_template: str | None) -> Any:
+    transformers = import_transformers()
+    try:
+        loader = getattr(transformers, _loader_name(folder))
+        tokenizer = loader.from_pretrained(folder, local_files_only=True, trust_remote_code=False)
+    except Exception as error:  # The Rust tokenizers raise a bare Exception.
+        raise HayrickError(
+            f"Cannot load the tokenizer in {folder}: {first_line(error)}. "
+            "Set 'tokenizer' to a Hub repository or folder that has a tokenizer.json."
+        ) from None
+    if chat_template is not None:
+        tokenizer.chat_template = chat_template
+    return tokenizer
+
+
+def encode_prompt(tokenizer: Any, prompt: Prompt) -> list[int]:
+    """The ids that reach the model. A chat template writes its own BOS, so none is added to it."""
+    if prompt.mode == "completion":
+        return list(tokenizer.encode(prompt.text))
+    return list(tokenizer.encode(_in_template(tokenizer, prompt), add_special_tokens=False))
+
+
+def _in_template(tokenizer: Any, prompt: Prompt) -> str:
+    if not tokenizer.chat_template:
+        raise HayrickError(
+            "The model's tokenizer has no chat template. For a base model set 'mode: completion'; "
+            "otherwise name a template file with 'chat_template'."
+        )
+    try:
+        rendered = tokenizer.apply_chat_template(
+            prompt.chat(),
+            tokenize=False,
+            add_generation_prompt=not prompt.prefill,
+            continue_final_message=bool(prompt.prefill),
+        )
+    except Exception as error:  # A template is a program, and can raise anything.
+        raise HayrickError(
+            f"The model's chat template refuses a prompt: {first_line(error)}. "
+            "Leave the task out, or name another template file with 'chat_template'."
+        ) from None
+    return str(rendered)

@@ -1,0 +1,117 @@
+"""Drive DVC in this process, so that a failure reaches the user as one message of ours."""
+
+import json
+import logging
+import os
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import chdir, contextmanager
+from pathlib import Path
+from typing import Any
+
+from hayrick.core.errors import HayrickError, IncompleteError, first_line
+from hayrick.core.git import ask_git
+from hayrick.core.locks import BusyError
+from hayrick.core.runtime import ERROR_FILE
+from hayrick.storage.workspace import Workspace
+
+_BUSY = "DVC is busy in this workspace. Wait for the other run to end."
+
+
+def init_dvc(root: Path) -> None:
+    from dvc.repo import Repo
+
+    with _quiet():
+        inside = bool(ask_git(root, "rev-parse", "--show-prefix"))
+        with Repo.init(str(root), subdir=inside) as repo, repo.config.edit() as config:
+            config["core"].update(analytics=False, check_update=False)
+            # With anything before hardlink, each output takes its space twice.
+            config["cache"]["type"] = "hardlink,copy"
+
+
+@contextmanager
+def open_dvc(workspace: Workspace) -> Iterator[Any]:
+    from dvc.repo import Repo
+
+    with _quiet(), chdir(workspace.root), Repo(str(workspace.root)) as repo:
+        yield repo
+
+
+@contextmanager
+def files_at(workspace: Workspace, commit: str) -> Iterator[Any]:
+    """The workspace at a commit as a file system, read from DVC's cache or else its remote."""
+    from dvc.api import DVCFileSystem
+
+    with _quiet():
+        files = DVCFileSystem(str(workspace.root), rev=commit)
+        try:
+            yield files
+        finally:
+            files.close()
+
+
+def push(workspace: Workspace) -> None:
+    """Push the data, if DVC has a remote."""
+    with open_dvc(workspace) as repo:
+        if repo.config["core"].get("remote"):
+            repo.push()
+
+
+def refuse_if_dvc_is_running(workspace: Workspace) -> None:
+    """A plain `dvc repro` takes no lock of ours, but DVC notes the process that runs a stage."""
+    import psutil
+
+    try:
+        claims = json.loads((workspace.root / ".dvc/tmp/rwlock").read_bytes())
+        processes = [psutil.Process(claim["pid"]) for claim in claims.get("write", {}).values()]
+        running = any(process.status() != psutil.STATUS_ZOMBIE for process in processes)
+    except (OSError, ValueError, psutil.Error):  # Never run, or left behind by a killed run.
+        return
+    if running:
+        raise BusyError(_BUSY)
+
+
+def reproduce(workspace: Workspace, environment: Mapping[str, str] | None = None) -> None:
+    """Do what `dvc repro` does, and raise a failed stage's own error."""
+    from unittest import mock
+
+    report = workspace.private / "error"
+    report.unlink(missing_ok=True)
+    # The stages' `python` has to be ours, whether or not its environment is activated.
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])
+    try:
+        with (
+            mock.patch.dict(
+                os.environ, {"PATH": path, ERROR_FILE: str(report), **(environment or {})}
+            ),
+            open_dvc(workspace) as repo,
+        ):
+            repo.reproduce()
+    except HayrickError:
+        status, _, message = (report.read_text() if report.exists() else "").partition("\n")
+        if status == "130":
+            raise KeyboardInterrupt from None
+        if message:
+            kind = IncompleteError if status == "1" else HayrickError
+            raise kind(message.removeprefix("error: ")) from None
+        raise
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    from dvc.exceptions import DvcException
+
+    logger = logging.getLogger("dvc")
+    level = logger.level
+    logger.setLevel(logging.CRITICAL)  # This hides its progress bars too.
+    try:
+        yield
+    except DvcException as error:
+        causes: list[BaseException] = [error]
+        while causes[-1].__cause__:
+            causes.append(causes[-1].__cause__)
+        if any(type(cause).__name__ == "LockError" for cause in causes):
+            raise BusyError(_BUSY) from None
+        raise HayrickError(f"DVC: {': '.join(dict.fromkeys(map(first_line, causes)))}.") from None
+    finally:
+        logger.setLevel(level)
