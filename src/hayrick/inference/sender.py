@@ -166,7 +166,7 @@ class Sender:
             if (fault.wait or 0) > LONGEST_RETRY_AFTER:
                 return Fault(
                     "fatal",
-                    f"the server requests to wait {fault.wait:,.0f} seconds ({fault.reason})",
+                    f"the server asks to wait {fault.wait:,.0f} seconds ({fault.reason})",
                 )
             if failures >= self._model.settings.retries and not self._is_queueing(
                 fault, replies_before
