@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bench.measure import measure
-from hayrick.core.telemetry import SWITCHES
+from hayrick.core.runtime import TELEMETRY_OFF
 from support import kit
 from support.lab import Lab
 
@@ -64,7 +64,7 @@ class Tool:
 
     def run(self, program, *words, **variables):
         environment = {
-            **SWITCHES,
+            **TELEMETRY_OFF,
             **dict.fromkeys(("http_proxy", "https_proxy"), self.workload.proxy),
             **dict.fromkeys(("HF_HUB_OFFLINE", "HF_DATASETS_OFFLINE"), "1"),
             "no_proxy": "127.0.0.1",

@@ -7,7 +7,7 @@ import importlib
 import sys
 from typing import TYPE_CHECKING, Any
 
-from hayrick.core import telemetry
+from hayrick.core import runtime
 from hayrick.core.errors import HayrickError, IncompleteError
 from hayrick.core.version import VERSION
 
@@ -32,39 +32,19 @@ if TYPE_CHECKING:
     from hayrick.benchmarks.own.defining import Draw, Problem, define_task
 
 __version__ = VERSION
-__all__ = [
-    "Draw",
-    "HayrickError",
-    "IncompleteError",
-    "Problem",
-    "audit",
-    "bundle",
-    "compare",
-    "dataset",
-    "define_task",
-    "export",
-    "fetch",
-    "find_length",
-    "gate",
-    "gc",
-    "grade",
-    "init",
-    "plan",
-    "report",
-    "results",
-    "run",
-    "samples",
-    "schedule",
-    "scores",
-    "tasks",
-]
-_MODULES = {
+__all__ = ["HayrickError", "IncompleteError"]
+__all__ += ["fetch", "find_length", "gc", "init", "plan", "run", "schedule"]  # Run evaluations.
+__all__ += ["bundle", "report", "results", "samples", "scores"]  # Read and share the results.
+__all__ += ["audit", "compare", "gate"]  # Check them.
+__all__ += ["dataset", "export", "grade", "tasks"]  # Use the benchmarks outside the pipeline.
+__all__ += ["Draw", "Problem", "define_task"]  # Write a task.
+_MODULES = {  # Any other name is defined in the module `api.NAME`.
     "dataset": "api.export",
     "results": "api.bundle",
     **dict.fromkeys(("Draw", "Problem", "define_task"), "benchmarks.own.defining"),
 }
 
-telemetry.switch_off()
+runtime.switch_off_telemetry()
 
 
 def __getattr__(name: str) -> Any:

@@ -12,7 +12,7 @@ import httpx
 import pytest
 
 import hayrick
-from hayrick.core import fingerprint, telemetry
+from hayrick.core import fingerprint, runtime
 from hayrick.versioning import template
 from support.kit import CHECKOUT
 from support.lab import Lab, command, served, wait_until
@@ -96,13 +96,13 @@ def test_an_upgrade_keeps_the_users_edits(lab, monkeypatch):
 
 
 def test_telemetry_is_off_unless_the_user_has_set_it():
-    clean = {name: value for name, value in os.environ.items() if name not in telemetry.SWITCHES}
+    clean = {name: value for name, value in os.environ.items() if name not in runtime.TELEMETRY_OFF}
     code = "import hayrick, json, os; print(json.dumps(dict(os.environ)))"
     seen = json.loads(
         subprocess.check_output([sys.executable, "-c", code], env={**clean, "DO_NOT_TRACK": "0"})
     )
-    assert {name: seen[name] for name in telemetry.SWITCHES} == {
-        **telemetry.SWITCHES,
+    assert {name: seen[name] for name in runtime.TELEMETRY_OFF} == {
+        **runtime.TELEMETRY_OFF,
         "DO_NOT_TRACK": "0",
     }
 

@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 
 import hayrick
-from hayrick.core.markup import latex_text
+from hayrick.reporting.markup import latex_text
 from support.lab import Lab, served
 
 WEAK = "=<b>weak</b> & 50%_"

@@ -1,7 +1,7 @@
 """`hayrick audit`: the chain from source bytes to a score."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -69,27 +69,27 @@ def _load_code(workspace: Workspace, stores: Sequence[Store], score_id: str) -> 
     from hayrick.benchmarks.own.loading import load_code_of
 
     try:
-        made_from = find_record(stores, score_id).provenance
+        provenance = find_record(stores, score_id).provenance
     except (HayrickError, OSError):  # Verification names the broken link.
         return
-    load_code_of(workspace, [made_from.spec] if made_from else [])
+    load_code_of(workspace, [provenance.spec] if provenance else [])
 
 
 def _audit(stores: Sequence[Store], prefix: str, verify: bool, **sources: Any) -> Audit:
-    found = Audit(find_id(stores, prefix)[1], None)
+    score_id, verification = find_id(stores, prefix)[1], None
     if verify:
         from hayrick.provenance import verify as verifying
 
-        found = replace(found, verification=verifying.verify(stores, prefix, **sources))
+        verification = verifying.verify(stores, prefix, **sources)
     try:
         record = find_record(stores, prefix)
         details = find_details(stores, record) if record.provenance else None
         members = [find_record(stores, each).summary for each in record.members]
     except (HayrickError, OSError):
         if verify:
-            return found
+            return Audit(score_id, verification)
         raise
-    return replace(found, record=record, details=details, members=members)
+    return Audit(score_id, verification, record, details, members)
 
 
 def audit_as_dict(found: Audit) -> dict[str, Any]:

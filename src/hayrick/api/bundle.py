@@ -5,10 +5,11 @@ from pathlib import Path
 
 from hayrick.core import console
 from hayrick.core.errors import HayrickError
-from hayrick.core.files import user_path, write_json
+from hayrick.core.files import user_path
 from hayrick.core.hashing import short
+from hayrick.core.text import as_list
 from hayrick.provenance.bundles import write_bundle
-from hayrick.provenance.every_eval_ever import RELATIONSHIPS, About, place_of, result_of
+from hayrick.provenance.every_eval_ever import RELATIONSHIPS, Attribution, write_result
 from hayrick.provenance.history import current_scores, find_record, with_members
 from hayrick.scoring.records import Record
 from hayrick.storage.store import Store
@@ -16,12 +17,11 @@ from hayrick.storage.workspace import Workspace
 from hayrick.versioning.revisions import stores_with
 
 
-def _chosen(
+def _find_records(
     score_ids: Sequence[str] | str, workspace: str | Path | None, *, whole: bool
 ) -> tuple[list[Store], list[Record]]:
     place = Workspace.find(workspace)
-    given = [score_ids] if isinstance(score_ids, str) else list(score_ids)
-    prefixes = given or list(dict.fromkeys(score.score_id for score in current_scores(place)))
+    prefixes = as_list(score_ids) or [*dict.fromkeys(s.score_id for s in current_scores(place))]
     if not prefixes:
         raise HayrickError(
             "There are no scores yet. Run 'hayrick run', or in a fresh clone 'dvc pull'."
@@ -41,9 +41,8 @@ def bundle(
 
     `leave_out` names source files that may not be redistributed, or is "all". Returns the ids.
     """
-    stores, records = _chosen(score_ids, workspace, whole=True)
-    names = [leave_out] if isinstance(leave_out, str) else leave_out
-    return write_bundle(stores, records, user_path(output), names).scores
+    stores, records = _find_records(score_ids, workspace, whole=True)
+    return write_bundle(stores, records, user_path(output), as_list(leave_out)).scores
 
 
 def results(
@@ -58,15 +57,11 @@ def results(
     """Write each complete task score below the folder `output` in the Every Eval Ever schema."""
     if relationship not in RELATIONSHIPS:
         raise HayrickError(f"The relationship should be one of {', '.join(RELATIONSHIPS)}.")
-    stores, records = _chosen(score_ids, workspace, whole=False)
-    about, written = About(organization, relationship, developer), []
-    for record in {
-        each.score_id: each for r in records for each in with_members(stores, r)
-    }.values():
+    stores, records = _find_records(score_ids, workspace, whole=False)
+    attribution, written = Attribution(organization, relationship, developer), []
+    for record in with_members(stores, *records):
         if record.provenance and not record.summary.complete:
             console.warn(f"{short(record.score_id)} is incomplete, so it is left out.")
         elif record.provenance:
-            path = user_path(output) / place_of(record, record.provenance, about)
-            write_json(path, result_of(record, record.provenance, about))
-            written.append(path)
+            written.append(write_result(user_path(output), record, attribution))
     return written

@@ -1,4 +1,4 @@
-"""`hayrick compare`: what differs between two scores, and whether the gap is real."""
+"""`hayrick compare`: what differs between two scores, and whether the gap is significant."""
 
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,7 @@ from hayrick.versioning.revisions import stores_with
 
 
 def compare(first: str, second: str, *, workspace: str | Path | None = None) -> dict[str, Any]:
-    """Compare two scores by their ids. Changes are the second less the first.
+    """Compare two scores by their ids. Changes are the second minus the first.
 
     The result has `comparable` with its `reasons`, the `differences`, the changed `samples`, the
     `split` of the change among them, and a paired `test` on the samples that both scored. Where

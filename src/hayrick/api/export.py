@@ -16,13 +16,9 @@ from hayrick.core.files import user_path
 from hayrick.core.hashing import digest
 from hayrick.core.lengths import parse_length, show_length
 from hayrick.core.task import LENGTH_TOKENIZER, Sample, Spec
+from hayrick.data.outputs import read_dataset
 from hayrick.data.selection import build_samples, choose_rows, filter_rows, inputs_of
-from hayrick.planning.fitting import (
-    for_mirror,
-    for_tokenizer,
-    warn_of_fallbacks,
-    with_length_tokenizer,
-)
+from hayrick.planning import fitting
 from hayrick.planning.plans import read_evaluations
 from hayrick.planning.specs import check_override, register_nearby, wanted_specs
 from hayrick.sources.fetch import fetch_all
@@ -48,11 +44,11 @@ def export(
 ) -> Iterator[dict[str, Any]]:
     """Yield a task's or a suite's requests in evaluation order. This needs no workspace.
 
-    What is not given is the benchmark's own. `options` are the task's, as under `data.overrides`.
+    Defaults are the benchmark's own. `options` are the task's, as under `data.overrides`.
     A row with a `response` added is valid for `grade`.
     """
     workspace, declared = register_nearby([task])
-    expand([task])  # An unknown name is not a fault of the overrides.
+    expand([task])  # Report an unknown name as such, and not as a bad override.
     given = {
         "lengths": length,
         "samples": samples,
@@ -70,21 +66,20 @@ def export(
     pins = Pins(store, mirror=folder)
     if tokenizer:
         files = pins.pin(tokenizer).tokenizer_files(tokenizer)
-    stand_in = tokenizer if files and not files.encoding else None
-    if LENGTH_TOKENIZER in (options or {}):
-        stand_in = None
-    if stand_in and (
-        own := next(filter(None, (s.options.get(LENGTH_TOKENIZER) for s in wanted)), "")
-    ):
+    named = LENGTH_TOKENIZER in (options or {})
+    stand_in = tokenizer if files and not files.encoding and not named else None
+    own = next(filter(None, (spec.options.get(LENGTH_TOKENIZER) for spec in wanted)), "")
+    if stand_in and own:
         console.warn(
             f"{stand_in} also stands in for the tokenizer that measures long documents, which is "
             f"a deviation. For the benchmark's own, add --option {LENGTH_TOKENIZER}={own}."
         )
     gather = OwnFiles(store, workspace.locate if workspace else user_path, data)
-    wanted = [with_length_tokenizer(spec, pins, stand_in) for spec in wanted]
+    wanted = [fitting.with_length_tokenizer(spec, pins, stand_in) for spec in wanted]
     wanted = list(map(gather.with_own_files, wanted))
-    specs = [for_mirror(_in_its_mode(for_tokenizer(s, files), store), folder) for s in wanted]
-    warn_of_fallbacks(specs, folder)
+    wanted = [_with_prompt_mode(fitting.for_tokenizer(spec, files), store) for spec in wanted]
+    specs = [fitting.for_mirror(spec, folder) for spec in wanted]
+    fitting.warn_of_fallbacks(specs, folder)
     sources = [file for spec in specs for file in task_of(spec).files(spec)]
     fetched = fetch_all(sources, folder, store, copy=False)
     paths = {file.name: path for file, path in fetched.items()}
@@ -93,8 +88,8 @@ def export(
         yield from _rows(spec, build_samples(inputs, choose_rows(spec, filter_rows(inputs))))
 
 
-def _in_its_mode(spec: Spec, store: Store) -> Spec:
-    """A tokenizer with no chat template is a base model's, so prompts fitted to it are plain."""
+def _with_prompt_mode(spec: Spec, store: Store) -> Spec:
+    """A tokenizer with no chat template is a base model's, which takes completion prompts."""
     if not task_of(spec).fits_model:
         return spec
     tokenizer = open_tokenizer(spec.tokenizer, store)
@@ -135,10 +130,9 @@ def dataset(
     import datasets
 
     from hayrick.data.haystacks import read_haystack
-    from hayrick.data.outputs import read_dataset
 
     place = Workspace.find(workspace)
-    spec = _built(place, task, length, model)
+    spec = _find_spec(place, task, length, model)
     path = place.output("haystacks", spec, ".parquet")
     if not path.exists():
         raise HayrickError(f"{path} is missing. Run 'hayrick run' or 'dvc pull'.")
@@ -150,7 +144,9 @@ def dataset(
     )
 
 
-def _built(workspace: Workspace, task: str, length: int | str | None, model: str | None) -> Spec:
+def _find_spec(
+    workspace: Workspace, task: str, length: int | str | None, model: str | None
+) -> Spec:
     try:
         wanted = None if length is None else parse_length(length)
     except ValueError as error:
@@ -164,11 +160,8 @@ def _built(workspace: Workspace, task: str, length: int | str | None, model: str
         and wanted in (None, run.spec.length and parse_length(run.spec.length))
     }
     if len(matching) != 1:
-        built = [
-            f"{run.spec.task} at {show_length(run.spec.length)} for {run.model}" for run in runs
-        ]
-        problem = (
-            "several haystacks; give the length or the model" if matching else "no such haystack"
-        )
+        built = [f"{r.spec.task} at {show_length(r.spec.length)} for {r.model}" for r in runs]
+        several = "several haystacks; give the length or the model"
+        problem = several if matching else "no such haystack"
         raise HayrickError(f"The last run built {problem}. It built {some_of(built)}.")
     return next(iter(matching.values()))

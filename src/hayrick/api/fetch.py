@@ -11,6 +11,7 @@ from hayrick.config.settings import DataSettings, TaskSettings
 from hayrick.core.errors import HayrickError
 from hayrick.core.files import user_path
 from hayrick.core.task import LENGTH_TOKENIZER, Spec
+from hayrick.core.text import as_list
 from hayrick.planning.settings import Settings, load_settings
 from hayrick.planning.specs import wanted_specs
 from hayrick.sources import mirror as mirrors
@@ -33,19 +34,18 @@ def fetch(
     The default is the current workspace's tasks, and outside a workspace all tasks. `tokenizers`
     are Hub names or tiktoken encodings; the default is those of the workspace's models, whose
     weights are not fetched. Files that are there already are left alone, and a download that was
-    cut off goes on where it stopped. `lengths` matter where each has files of its own.
+    interrupted is resumed. `lengths` matter for tasks that have separate files for each length.
     """
-    try:
-        workspace = Workspace.find()
-    except HayrickError:
-        data, named, lock = DataSettings(tasks=tuple(TASKS)), [], None
-    else:
+    names = as_list(tasks or ())
+    if workspace := Workspace.current():
         settings, lock = load_settings(workspace.params), workspace.root / LOCK_FILE
-        register_own_tasks(workspace, settings.data, _listed(tasks) if tasks else ())
+        register_own_tasks(workspace, settings.data, names)
         data, named = settings.data, list(_tokenizers_of(settings, workspace))
-    specs = _wanted(data, _listed(tasks) if tasks else data.tasks, lengths)
+    else:
+        data, named, lock = DataSettings(tasks=tuple(TASKS)), [], None
+    specs = _wanted(data, names or data.tasks, lengths)
     if tokenizers:
-        named = [(_published(name), None) for name in _listed(tokenizers)]
+        named = [(_require_hub_name(name), None) for name in as_list(tokenizers)]
     for written in filter(None, {spec.options.get(LENGTH_TOKENIZER) for spec in specs}):
         if is_hub_name(written, user_path(written)):
             named.append(split_revision(written, user_path(written)))
@@ -62,7 +62,7 @@ def fetch(
         if name not in ENCODINGS
     ]
     unpack_members([file for file in by_name.values() if mirrors.lacks(folder, file)], scratch)
-    # Optional files come last: if one cannot be had, the mirror is still usable.
+    # Optional files come last: if one cannot be downloaded, the mirror is still usable.
     for file in sorted(by_name.values(), key=lambda file: file.optional):
         mirrors.fill(folder, file, scratch)
     shutil.rmtree(scratch.root, ignore_errors=True)
@@ -72,7 +72,7 @@ def fetch(
 def _wanted(
     data: DataSettings, tasks: Sequence[str], lengths: Sequence[int | str] | int | str | None
 ) -> list[Spec]:
-    """The workspace's lengths are for its own tasks. Others may have none of them."""
+    """The workspace's lengths apply only to the tasks that it selects; others may lack them."""
     given = TaskSettings.parse({"lengths": lengths}, "fetch").lengths
     selected = {task.name for task in expand(data.tasks)}
     specs = []
@@ -85,11 +85,7 @@ def _wanted(
     return specs
 
 
-def _listed(names: Sequence[str] | str) -> tuple[str, ...]:
-    return (names,) if isinstance(names, str) else tuple(names)
-
-
-def _published(name: str) -> str:
+def _require_hub_name(name: str) -> str:
     if not is_hub_name(name, user_path(name)):
         raise HayrickError(
             f"{name} is a folder, which needs no fetching: copy it as it is. --tokenizer takes a "

@@ -31,9 +31,9 @@ def collect_garbage(workspace: Workspace, *, remove: bool) -> list[Freeable]:
     busy, sizes = "A run is using the store. Wait for it to end.", defaultdict(list)
     with workspace.sole_run(), exclusive(workspace.store.lock, busy, wait=False):
         absorb_archive(workspace)  # Else a pulled score's sources would look unused.
-        for garbage in find_garbage(workspace):
-            sizes[garbage.kind].append(garbage.size)
-            for path in garbage.paths if remove else ():
+        for kind, paths in find_garbage(workspace):
+            sizes[kind].append(paths[0].stat().st_size)
+            for path in paths if remove else ():
                 path.unlink()
     kinds = (Freeable(kind, len(own), sum(own)) for kind, own in sizes.items())
     return sorted(kinds, key=lambda each: -each.bytes)

@@ -44,7 +44,7 @@ def report(
                 "There are no scores to report. Run 'hayrick run', or in a fresh clone 'dvc pull'."
             )
         views = stage.run(place, outside)
-        with open_dvc(place) as repo:  # Or DVC would find its output changed behind its back.
+        with open_dvc(place) as repo:  # Otherwise DVC would see a modified output and rerun.
             repo.commit("report", force=True, relink=False)
     if folder:
         exports.export(itertools.chain(*views.values()), folder, chosen)

@@ -7,37 +7,28 @@ from pathlib import Path
 import polars as pl
 
 from hayrick.core.lengths import parse_length
-from hayrick.provenance.history import (
-    current_scores,
-    find_details,
-    find_record,
-    stores_of,
-    with_members,
-)
-from hayrick.reporting.replies import Exchange, ReplyFinder
-from hayrick.reporting.samples import total
+from hayrick.provenance import history
+from hayrick.reporting.samples import Exchange, ReplyFinder, total
 from hayrick.scoring.records import Summary
 from hayrick.storage.store import Store
 from hayrick.storage.workspace import Workspace
 from hayrick.versioning.revisions import stores_with
 
-_TEXT, _WHOLE, _REAL = pl.String(), pl.Int64(), pl.Float64()
 _SCHEMA = pl.Schema(
     {
-        **dict.fromkeys(("score_id", "model", "task"), _TEXT),
-        "length": _WHOLE,
-        "source_id": _TEXT,
-        "occurrence": _WHOLE,
-        "outcome": _TEXT,
-        "score": _REAL,
-        **dict.fromkeys(
-            ("parts", "answer", "references", "response", "reasoning", "detail"), _TEXT
-        ),
-        **dict.fromkeys(("verdicts", "notes"), pl.List(_TEXT)),
-        "document": _TEXT,
-        "depth": _REAL,
-        **dict.fromkeys(("prompt_tokens", "completion_tokens"), _WHOLE),
-        "cost": _REAL,
+        **dict.fromkeys(("score_id", "model", "task"), pl.String()),
+        "length": pl.Int64(),
+        "source_id": pl.String(),
+        "occurrence": pl.Int64(),
+        "outcome": pl.String(),
+        "score": pl.Float64(),
+        **dict.fromkeys(("parts", "answer", "references"), pl.String()),
+        **dict.fromkeys(("response", "reasoning", "detail"), pl.String()),
+        **dict.fromkeys(("verdicts", "notes"), pl.List(pl.String)),
+        "document": pl.String(),
+        "depth": pl.Float64(),
+        **dict.fromkeys(("prompt_tokens", "completion_tokens"), pl.Int64()),
+        "cost": pl.Float64(),
     }
 )
 
@@ -51,19 +42,20 @@ def samples(score_id: str | None = None, *, workspace: str | Path | None = None)
     """
     place = Workspace.find(workspace)
     if score_id is None:
-        stores, scores = stores_of(place), current_scores(place)
+        stores, scores = history.stores_of(place), history.current_scores(place)
     else:
         stores = stores_with(place, [score_id], whole=True)
-        scores = [record.summary for record in with_members(stores, find_record(stores, score_id))]
+        records = history.with_members(stores, history.find_record(stores, score_id))
+        scores = [record.summary for record in records]
     finder = ReplyFinder(stores)
     by_model = sorted((score for score in scores if score.dataset_id), key=lambda s: s.model)
     return pl.concat([pl.DataFrame(schema=_SCHEMA), *(_frame(stores, finder, s) for s in by_model)])
 
 
 def _frame(stores: Sequence[Store], finder: ReplyFinder, score: Summary) -> pl.DataFrame:
-    record = find_record(stores, score.score_id)
+    record = history.find_record(stores, score.score_id)
     assert record.provenance
-    exchanges = finder.exchanges(record.provenance, find_details(stores, record).samples)
+    exchanges = finder.exchanges(record.provenance, history.find_details(stores, record).samples)
     length = None if score.length is None else parse_length(score.length)
     where = {"score_id": score.score_id, "model": score.model, "task": score.task, "length": length}
     return pl.DataFrame([where | _row(exchange) for exchange in exchanges], _SCHEMA)

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hayrick.core.files import plain, user_path
 from hayrick.core.hashing import file_digest
+from hayrick.core.lengths import parse_length
 from hayrick.core.replies import OUTCOMES
-from hayrick.provenance.history import all_entries, current_scores, stores_of
+from hayrick.provenance.history import Entry, all_entries, current_scores, stores_of
 from hayrick.scoring.records import Summary
 from hayrick.storage.workspace import Workspace
 from hayrick.versioning.revisions import scores_at
@@ -17,26 +19,8 @@ if TYPE_CHECKING:
     import polars as pl
 
 
-def _using(workspace: Workspace, source: str | Path | None, dataset: str | None) -> list[Summary]:
-    entries = all_entries(stores_of(workspace))
-    if dataset:
-        entries = [e for e in entries if (e.summary.dataset_id or "").startswith(dataset.lower())]
-    if source:
-        path = user_path(source)
-        name, sha256 = (
-            (None, file_digest(path)) if path.is_file() else (source, str(source).lower())
-        )
-        entries = [
-            e
-            for e in entries
-            if name in e.files or any(each.startswith(sha256) for each in e.files.values())
-        ]
-    return [entry.summary for entry in entries]
-
-
 def summaries(
     workspace: Workspace,
-    *,
     all: bool = False,
     suites: bool = False,
     rev: str | None = None,
@@ -44,10 +28,21 @@ def summaries(
     dataset: str | None = None,
 ) -> list[Summary]:
     if all or source or dataset:
-        found = _using(workspace, source, dataset)
+        entries = all_entries(stores_of(workspace))
+        found = [e.summary for e in (_made_from(source, entries) if source else entries)]
     else:
         found = scores_at(workspace, rev) if rev else current_scores(workspace)
+    if dataset:
+        found = [each for each in found if (each.dataset_id or "").startswith(dataset.lower())]
     return [summary for summary in found if suites or summary.dataset_id]
+
+
+def _made_from(source: str | Path, entries: list[Entry]) -> Iterator[Entry]:
+    path = user_path(source)
+    name, sha256 = (None, file_digest(path)) if path.is_file() else (source, str(source).lower())
+    for entry in entries:
+        if name in entry.files or any(each.startswith(sha256) for each in entry.files.values()):
+            yield entry
 
 
 def scores(
@@ -63,11 +58,9 @@ def scores(
 
     `all` gives every score ever made, oldest first, and `rev` those of a git revision. `source`
     (a file, its name in a mirror or its SHA-256) and `dataset` (an id) give all that used it.
-    `suites` adds each suite's mean, in rows with no `dataset_id`. A level shows as its number.
+    `suites` adds each suite's mean, in rows with no `dataset_id`. A level such as 2k becomes 2048.
     """
     import polars as pl
-
-    from hayrick.core.lengths import parse_length
 
     schema = pl.Schema(
         {
@@ -81,16 +74,7 @@ def scores(
             "deviations": pl.List(pl.String),
         }
     )
-    rows = plain(
-        summaries(
-            Workspace.find(workspace),
-            all=all,
-            suites=suites,
-            rev=rev,
-            source=source,
-            dataset=dataset,
-        )
-    )
+    rows = plain(summaries(Workspace.find(workspace), all, suites, rev, source, dataset))
     return pl.DataFrame(
         [{**row, "length": row["length"] and parse_length(row["length"])} for row in rows], schema
     )

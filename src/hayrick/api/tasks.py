@@ -44,13 +44,12 @@ def describe_tasks() -> list[TaskInfo]:
 def _describe(task: Task) -> TaskInfo:
     name, own = task.name, task.name in OWN_TASKS
     specs = [spec for spec, _ in wanted_specs(DataSettings(tasks=(name,)))]
-    files = [
-        f
-        for f in dict.fromkeys(f for spec in specs for f in task.sources(spec))
-        if f.kind == "data"
-    ]
+    sources = dict.fromkeys(file for spec in specs for file in task.sources(spec))
+    files = [file for file in sources if file.kind == "data"]
     sizes = [file.size for file in files if not file.member and (file.size or not file.optional)]
     sizes += {file.member.archive_size for file in files if file.member}
+    licences = "; ".join(dict.fromkeys(file.licence for file in files))
+    authors = "; ".join(dict.fromkeys(file.credit for file in files))
     return TaskInfo(
         name=name,
         suites=[suite.name for suite in SUITES.values() if task in suite.tasks],
@@ -66,8 +65,6 @@ def _describe(task: Task) -> TaskInfo:
         request=task.decoding(specs[-1]).settings(),
         scorer=task.scorer.name,
         download_bytes=None if None in sizes else sum(filter(None, sizes)),
-        licence="; ".join(dict.fromkeys(file.licence for file in files))
-        or ("yours" if own else "Apache-2.0"),
-        credit="; ".join(dict.fromkeys(file.credit for file in files))
-        or ("you" if own else "Hayrick"),
+        licence=licences or ("yours" if own else "Apache-2.0"),
+        credit=authors or ("you" if own else "Hayrick"),
     )

@@ -13,9 +13,9 @@ from hayrick.core.runtime import collect_garbage_rarely
 def main(arguments: Sequence[str] | None = None) -> int:
     """Exit status: 0 complete, 1 incomplete or not verified, 2 bad input."""
     collect_garbage_rarely()
-    options = make_parser().parse_args(arguments)
+    flags = vars(make_parser().parse_args(arguments))
     try:
-        getattr(actions, options.command.replace("-", "_"))(options)
+        getattr(actions, flags.pop("command").replace("-", "_"))(**flags)
         sys.stdout.flush()
     except BrokenPipeError:  # As in `hayrick export … | head`.
         console.discard(sys.stdout)

@@ -42,12 +42,11 @@ def read_document(path: Path) -> CommentedMap:
         mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", "") or ""
         line = f", line {mark.line + 1}" if mark else ""
         reason = re.sub(r" with value .*", "", problem, flags=re.S) or "it is not YAML"
-        unseen = re.search(r"(?m)^ *\t|^[^#\n]*\xa0", decode_saved(path.read_bytes()))
-        advice = (
-            "Replace tabs and no-break spaces by spaces" if unseen else "Correct the YAML there"
-        )
+        advice = "Correct the YAML there"
         if "escape" in reason:
             advice = "In double quotes, write a path with / and not with \\"
+        elif re.search(r"(?m)^ *\t|^[^#\n]*\xa0", decode_saved(path.read_bytes())):
+            advice = "Replace tabs and no-break spaces by spaces"
         raise HayrickError(f"{path.name}{line}: {reason}. {advice}.") from None
     except (ValueError, TypeError, RecursionError):
         raise HayrickError(f"{path.name} cannot be read as YAML. Save it as UTF-8 text.") from None
@@ -59,14 +58,14 @@ def read_document(path: Path) -> CommentedMap:
 def parse_document(document: CommentedMap, kind: type[S]) -> S:
     remaining = MAX_VALUES
 
-    def bare(value: Any) -> Any:
+    def to_builtin(value: Any) -> Any:
         nonlocal remaining
         if (remaining := remaining - 1) < 0:
             raise RecursionError
         if isinstance(value, dict):
-            return {bare(key): bare(item) for key, item in value.items()}
+            return {to_builtin(key): to_builtin(item) for key, item in value.items()}
         if isinstance(value, list):
-            return [bare(item) for item in value]
+            return [to_builtin(item) for item in value]
         if type(value) is ScalarInt:  # It has leading zeros, as the revision 0012345 does.
             return str(int(value)).zfill(getattr(value, "_width", None) or 0)
         # ruamel's subclasses remember how a value was written.
@@ -74,7 +73,7 @@ def parse_document(document: CommentedMap, kind: type[S]) -> S:
         return next((kind(value) for kind in kinds), value)
 
     try:
-        return kind.parse(bare(document), "params.yaml")
+        return kind.parse(to_builtin(document), "params.yaml")
     except RecursionError:
         raise HayrickError(
             f"params.yaml nests too deeply, or its aliases expand to over {MAX_VALUES:,} values."

@@ -33,7 +33,7 @@ def some_of(names: Sequence[str], limit: int = 10) -> str:
 
 
 def first_line(error: BaseException) -> str:
-    """The gist of a library's exception, for quoting in a message of ours."""
+    """The first line of a library's exception, for quoting in a message of ours."""
     lines = str(error).strip().splitlines()
     return lines[0][:300].rstrip(".") if lines else type(error).__name__
 
@@ -47,6 +47,6 @@ def explain_exit(error: HayrickError | OSError | KeyboardInterrupt) -> tuple[str
         return "Interrupted. Every reply is kept, and the same command goes on from here.", 130
     if isinstance(error, OSError):  # Such as a full disk, or a refused permission.
         where = f" ({error.filename})" if error.filename else ""
-        advice = "Mend that and run again; every stored reply is kept."
+        advice = "Fix that and run again; every stored reply is kept."
         return f"error: {error.strerror or first_line(error)}{where}. {advice}", 2
     return f"error: {error}", error.exit_status

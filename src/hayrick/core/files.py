@@ -51,7 +51,7 @@ def write_bytes(target: Path, content: bytes) -> None:
 
 
 def link(source: Path, target: Path) -> None:
-    """Give an immutable file a second name, copying it only across file systems."""
+    """Hard-link an immutable file, or copy it where that fails, as across file systems."""
     target.parent.mkdir(parents=True, exist_ok=True)
     target.unlink(missing_ok=True)
     try:

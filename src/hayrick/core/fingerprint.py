@@ -1,4 +1,4 @@
-"""A hash of all the code that shapes a result."""
+"""A hash of all the code that can affect a result."""
 
 import functools
 import importlib.metadata
@@ -9,8 +9,8 @@ from pathlib import Path
 from hayrick.core.hashing import digest, file_digest
 
 PACKAGE = Path(__file__).parents[1]
-# The libraries whose behaviour reaches a prompt or a score.
-_SHAPING_LIBRARIES = (
+# The libraries whose behaviour can change a prompt or a score.
+_LIBRARIES = (
     "bm25s",
     "chardet",
     "nltk",
@@ -31,5 +31,5 @@ def code_fingerprint() -> str:
     folders = os.walk(PACKAGE, followlinks=True)
     modules = (Path(at, name) for at, _, names in folders for name in names if name.endswith(".py"))
     code = {str(path.relative_to(PACKAGE)): file_digest(path) for path in modules}
-    versions = [importlib.metadata.version(name) for name in _SHAPING_LIBRARIES]
+    versions = [importlib.metadata.version(name) for name in _LIBRARIES]
     return digest([code, versions, sys.version_info[:2]])

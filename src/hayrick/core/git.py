@@ -10,7 +10,7 @@ from hayrick.core.errors import HayrickError
 
 
 def run_git(folder: Path, *arguments: str) -> str:
-    """What git prints. It never waits for a password."""
+    """Run git and return its output. It never waits for a password."""
     environment = {**os.environ, "GIT_TERMINAL_PROMPT": "0"}
     try:
         done = subprocess.run(
@@ -24,15 +24,14 @@ def run_git(folder: Path, *arguments: str) -> str:
     except FileNotFoundError:
         raise HayrickError("git was not found. Install it.") from None
     if done.returncode:
-        said = re.sub(
-            r"://[^/\s]*@", "://", " ".join(done.stderr.split())
-        )  # A URL can hold a token.
-        raise HayrickError(f"git failed: {said[:500]}")
+        # A URL can hold a token.
+        message = re.sub(r"://[^/\s]*@", "://", " ".join(done.stderr.split()))
+        raise HayrickError(f"git failed: {message[:500]}")
     return done.stdout.strip()
 
 
 def ask_git(folder: Path, *arguments: str) -> str | None:
-    """Like `run_git`, for a question whose answer may be no."""
+    """Like `run_git`, but None if git fails."""
     try:
         return run_git(folder, *arguments)
     except HayrickError:
@@ -58,7 +57,6 @@ def push(root: Path) -> None:
     branch = ask_git(root, "symbolic-ref", "--short", "HEAD")
     if branch is None:
         raise HayrickError("The workspace is on no branch, so it cannot be pushed. Switch to one.")
-    remote = ask_git(root, "config", f"branch.{branch}.remote") or (
-        "origin" if "origin" in remotes else remotes[0]
-    )
+    default = "origin" if "origin" in remotes else remotes[0]
+    remote = ask_git(root, "config", f"branch.{branch}.remote") or default
     run_git(root, "push", "--quiet", remote, f"HEAD:refs/heads/{branch}")

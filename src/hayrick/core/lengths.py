@@ -35,3 +35,7 @@ def show_length(length: Length) -> str:
             if length % _MULTIPLIER[suffix] == 0:
                 return f"{length // _MULTIPLIER[suffix]}{suffix}"
     return str(length)
+
+
+def task_at_length(task: str, length: Length) -> str:
+    return task if length is None else f"{task} at {show_length(length)}"

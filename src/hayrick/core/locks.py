@@ -1,4 +1,4 @@
-"""Locks that the operating system gives back when their holder dies."""
+"""File locks, which the operating system releases when their holder dies."""
 
 import fcntl
 from collections.abc import Iterator

@@ -1,13 +1,32 @@
-"""Settings for a process that is wholly Hayrick's: a command or a stage."""
+"""Settings that apply to the whole process."""
 
 import atexit
 import gc
+import os
 
 # Set by `hayrick run`, which shows a stage's message itself, after the scores and without DVC's.
 ERROR_FILE = "HAYRICK_ERROR_FILE"
+TELEMETRY_OFF = {
+    "DO_NOT_TRACK": "1",
+    "DVC_NO_ANALYTICS": "1",
+    "GX_ANALYTICS_ENABLED": "false",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "HF_HUB_DISABLE_UPDATE_CHECK": "1",
+    "HF_UPDATE_DOWNLOAD_COUNTS": "0",
+    "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
+    "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "VLLM_NO_USAGE_STATS": "1",
+}
+
+
+def switch_off_telemetry() -> None:
+    """Keep any variable that the user has set. Libraries read these when they are imported."""
+    for name, value in TELEMETRY_OFF.items():
+        os.environ.setdefault(name, value)
 
 
 def collect_garbage_rarely() -> None:
-    """Searching for cycles, while large libraries load and at exit, is a third of their import."""
+    """For commands and stages: the cycle collector takes a third of large libraries' load time."""
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)

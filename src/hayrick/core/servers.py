@@ -16,7 +16,7 @@ from hayrick.core.errors import HayrickError
 
 _ERROR_LINE = re.compile(r"\b(?:\w*(?:Error|Exception)|error): \S.*")
 # These only say that something else went wrong earlier.
-_ECHOES = ("See root cause above", "initialization failed", "See stack trace")
+_INDIRECT = re.compile("See root cause above|initialization failed|See stack trace")
 
 
 def free_port() -> int:
@@ -68,7 +68,7 @@ class Service:
         self, path: str, seconds: float, cancelled: threading.Event | None = None
     ) -> None:
         deadline, cancelled = time.monotonic() + seconds, cancelled or threading.Event()
-        while not self._answers(path):
+        while not self._is_healthy(path):
             if self.has_ended():
                 raise HayrickError(f"{self.name} did not start: {self.cause()}")
             if time.monotonic() > deadline:
@@ -78,7 +78,7 @@ class Service:
             if cancelled.wait(0.1):
                 raise HayrickError("the run was interrupted")
 
-    def _answers(self, path: str) -> bool:
+    def _is_healthy(self, path: str) -> bool:
         connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=5)
         try:
             connection.request("GET", path)
@@ -94,6 +94,6 @@ class Service:
             file.seek(max(self.log.stat().st_size - 200_000, 0))
             text = re.sub(r"\x1b\[[0-9;]*m", "", file.read().decode(errors="replace"))
         text = re.sub(r"(validation errors? for \w+)\n.*?(Value error)", r"\1: \2", text)
-        errors = [line for line in _ERROR_LINE.findall(text) if not any(e in line for e in _ECHOES)]
+        errors = [line for line in _ERROR_LINE.findall(text) if not _INDIRECT.search(line)]
         lines = errors or text.strip().splitlines() or ["it printed nothing"]
         return f"{lines[-1].strip()[:600]} (the whole log is {self.log})"

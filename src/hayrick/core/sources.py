@@ -37,7 +37,7 @@ class SourceFile:
     member: Member | None = None  # Where the locations are those of an archive that holds it.
     packaged: str | None = None  # Its path in an installed package, starting with that package.
     optional: bool = False  # Whether a mirror may lack it.
-    fallback: str | None = None  # What is done without it, which is then a deviation.
+    fallback: str | None = None  # What the task does if it is missing; reported as a deviation.
 
 
 @dataclass(frozen=True)

@@ -19,13 +19,18 @@ _BYTE_ORDER_MARKS = (
 )
 
 
+def as_list(given: str | Iterable[str]) -> list[str]:
+    """For an argument that takes one string or several."""
+    return [given] if isinstance(given, str) else list(given)
+
+
 def count_words(text: str) -> int:
-    """Runs of non-whitespace. `str.split` decides: polars and pyarrow know fewer spaces."""
+    """Count as `str.split` does. polars and pyarrow treat fewer characters as whitespace."""
     if len(text) < _LONG:
         return len(text.split())
     import numpy as np
 
-    # Making a string of each word is what costs, so count the places where one starts.
+    # Creating a string for each word is slow, so count the positions where a word starts.
     codes = np.frombuffer(text.encode("utf-32-le", "surrogatepass"), "<u4")
     in_word = np.frombuffer(_in_word_by_code(), bool).take(codes, mode="clip")
     return int(in_word[0] + np.count_nonzero(in_word[1:] > in_word[:-1]))
@@ -45,8 +50,8 @@ def estimate_tokens(text: str, words: int | None = None) -> int:
     """
     encoded = text.encode()
     marks = len(encoded) - len(encoded.translate(None, _DIGITS_AND_PUNCTUATION))
-    foreign_bytes = len(encoded.translate(None, _ASCII))
-    return (count_words(text) if words is None else words) + marks + foreign_bytes // 3
+    non_ascii_bytes = len(encoded.translate(None, _ASCII))
+    return (count_words(text) if words is None else words) + marks + non_ascii_bytes // 3
 
 
 def fill(template: str, fields: Mapping[str, str | Sequence[str]]) -> list[str]:

@@ -29,12 +29,8 @@ class TokenizerFiles:
     @property
     def encoding(self) -> str | None:
         """The name of the tiktoken encoding, if it is one."""
-        names = (
-            name.removesuffix(TIKTOKEN_SUFFIX)
-            for name in self.sha256
-            if name.endswith(TIKTOKEN_SUFFIX)
-        )
-        return next(names, None)
+        names = (name for name in self.sha256 if name.endswith(TIKTOKEN_SUFFIX))
+        return next((name.removesuffix(TIKTOKEN_SUFFIX) for name in names), None)
 
     def sources(self) -> list[SourceFile]:
         return [
@@ -51,15 +47,15 @@ class Tokenizer(Protocol):
         """Tokens that reach the model, chat template included."""
 
     def count_draft(self, prompt: Prompt) -> int:
-        """The same count, not remembered: for a prompt that is only being tried for size."""
+        """The same count, not cached: for a prompt that is only being tried for size."""
 
 
 @runtime_checkable
 class Codec(Protocol):
-    """A tokenizer that can cut a text. The estimate cannot."""
+    """A tokenizer that can encode and decode, and so truncate. The estimating one cannot."""
 
     def encode_ends(self, text: str, tokens: int) -> tuple[int, list[int]]:
-        """A text's number of ids, and ids that start and end with so many of them.
+        """The text's token count, and ids whose first and last `tokens` match its encoding.
 
         Both include the special tokens that the tokenizer adds by default.
         """

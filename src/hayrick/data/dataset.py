@@ -47,7 +47,7 @@ class Dataset:
 
 @dataclass(frozen=True)
 class Validation:
-    """That a dataset passed validation, and by which rules."""
+    """The record that a dataset passed validation, with the rules that it passed."""
 
     dataset_id: str
     rules: list[str]
@@ -60,7 +60,7 @@ def dataset_id(samples: Sequence[tuple[str, AnswerKey]]) -> str:
 
 
 def recipe(spec: Spec, files: Sequence[FetchedFile]) -> dict[str, Any]:
-    """How a dataset was made, less what belongs to the model."""
+    """The settings and sources that made a dataset, leaving out those that depend on the model."""
     return {
         "task": spec.task,
         "version": spec.version,
@@ -74,12 +74,12 @@ def recipe(spec: Spec, files: Sequence[FetchedFile]) -> dict[str, Any]:
 
 
 def recipe_options(spec: Spec) -> dict[str, Any]:
-    """A task's options, with a tokenizer named by its content and not by where it lies."""
-    measuring = spec.length_tokenizer
+    """A task's options, with a tokenizer named by its content and not by its path."""
+    tokenizer = spec.length_tokenizer
     declared = plain(spec.questions) or {}
-    return spec.options | declared | ({LENGTH_TOKENIZER: measuring.id} if measuring else {})
+    return spec.options | declared | ({LENGTH_TOKENIZER: tokenizer.id} if tokenizer else {})
 
 
 def is_measured(file: FetchedFile) -> bool:
-    """Whether it is part of a recipe. Saving a document another way changes only its original."""
+    """Whether it enters a recipe. An original document does not; the text read from it does."""
     return file.kind != "tokenizer" and not file.name.startswith(ORIGINALS)

@@ -4,8 +4,9 @@ A prompt is stored as lists of segments with a large dictionary, so a file's siz
 distinct text: 100 prompts drawn from one pool of paragraphs take little more than the pool.
 """
 
+import itertools
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -96,3 +97,27 @@ def _from_row(row: dict[str, Any]) -> Sample:
         depth=row["depth"],
         notes=tuple(row["notes"]),
     )
+
+
+def read_texts(path: Path) -> Iterator[tuple[list[tuple[str, str]], list[str], list[Any]]]:
+    """Each sample's turns (role and text), evidence and references.
+
+    Each distinct segment is decoded once, which is several times faster than `read_haystack`.
+    """
+    columns = ["roles", "segments", "prefill", "evidence", "references"]
+    segments = "segments.list.element.list.element"
+    with pq.ParquetFile(path, pre_buffer=False, read_dictionary=[segments]) as file:
+        for number in range(file.num_row_groups):
+            group = file.read_row_group(number, columns, use_threads=False)
+            contents = _message_texts(group["segments"].chunks)
+            for row in group.drop_columns("segments").to_pylist():
+                turns = [(role, next(contents)) for role in row["roles"]]
+                turns += [("assistant", row["prefill"])] if row["prefill"] else []
+                yield turns, row["evidence"], json.loads(row["references"])
+
+
+def _message_texts(chunks: Sequence[Any]) -> Iterator[str]:
+    for messages in (chunk.values for chunk in chunks):
+        distinct, used = messages.values.dictionary.to_pylist(), messages.values.indices.to_pylist()
+        for start, end in itertools.pairwise(messages.offsets.to_pylist()):
+            yield "".join([distinct[index] for index in used[start:end]])

@@ -6,15 +6,9 @@ from pathlib import Path
 
 from hayrick.core import console
 from hayrick.core.errors import HayrickError
-from hayrick.core.files import (
-    fresh_folder,
-    link,
-    plain,
-    read_json,
-    read_lines,
-)
+from hayrick.core.files import fresh_folder, link, plain, read_json, read_lines
 from hayrick.core.fingerprint import code_fingerprint
-from hayrick.core.lengths import show_length
+from hayrick.core.lengths import task_at_length
 from hayrick.core.sources import FetchedFile, raw_name
 from hayrick.core.task import Candidate, Inputs, Spec
 from hayrick.data.dataset import Dataset, Validation
@@ -35,7 +29,7 @@ def open_inputs(workspace: Workspace, spec: Spec) -> Inputs:
 
 
 def title(spec: Spec) -> str:
-    return spec.task if spec.length is None else f"{spec.task} at {show_length(spec.length)}"
+    return task_at_length(spec.task, spec.length)
 
 
 def cache_key(workspace: Workspace, spec: Spec) -> list[object]:

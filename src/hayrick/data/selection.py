@@ -1,4 +1,4 @@
-"""The steps from a task's sources to its samples. Stages and `export` both take these."""
+"""The steps from a task's sources to its samples. The stages and `export` share them."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -50,9 +50,8 @@ def build_samples(inputs: Inputs, chosen: Sequence[Candidate]) -> Iterator[Sampl
             sample = replace(sample, prompt=_for_base_model(sample.prompt, spec))
         prefill, tokenizer = sample.prompt.prefill, inputs.tokenizer
         if prefill and isinstance(tokenizer, ModelTokenizer) and not tokenizer.keeps(prefill):
-            sample = replace(
-                sample, notes=(*sample.notes, "the chat template trims the answer's opening")
-            )
+            note = "the chat template trims the answer's opening"
+            sample = replace(sample, notes=(*sample.notes, note))
         yield sample
 
 

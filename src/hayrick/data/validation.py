@@ -1,4 +1,4 @@
-"""Validate a dataset with Great Expectations, on facts measured afresh from the written file."""
+"""Validate a dataset with Great Expectations, on values measured from the written file."""
 
 import functools
 import itertools
@@ -31,17 +31,14 @@ def validate_dataset(
     results = batch.validate(suite, result_format="COMPLETE").results
     by_rule = {result.expectation_config.meta["rule"]: result for result in results}
     failures = [
-        f"  {rule}: {_offenders(by_rule[rule].result, facts)}"
+        f"  {rule}: {_describe_failure(by_rule[rule].result, facts)}"
         for rule in rules
         if not by_rule[rule].success
     ]
     if failures:
-        raise HayrickError(
-            "\n".join(
-                [f"{spec.task} at length {show_length(spec.length)} fails validation:", *failures]
-            )
-            + "\nNo request was sent. Check those samples in the task's source files."
-        )
+        heading = f"{spec.task} at length {show_length(spec.length)} fails validation:"
+        advice = "No request was sent. Check those samples in the task's source files."
+        raise HayrickError("\n".join([heading, *failures, advice]))
     return Validation(dataset.dataset_id, list(rules), f"Great Expectations {gx.__version__}")
 
 
@@ -98,7 +95,7 @@ def _batch_definition() -> Any:
     return asset.add_batch_definition_whole_dataframe("dataset")
 
 
-def _offenders(result: dict[str, Any], facts: Any) -> str:
+def _describe_failure(result: dict[str, Any], facts: Any) -> str:
     if "observed_value" in result:
         return f"found {result['observed_value']}"
     positions = result.get("unexpected_index_list")

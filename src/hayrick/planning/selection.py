@@ -19,7 +19,7 @@ from hayrick.engines import ENGINES
 from hayrick.engines.base import provider_of
 from hayrick.planning.settings import Settings
 
-# These describe the way to a server, so they pass to a new model on it. The rest describe a model.
+# Connection settings, which a new model inherits from an earlier one with the same engine.
 _CONNECTION = ("base_url", "api_key_env", "concurrency", "timeout", "retries", "command")
 
 
@@ -42,13 +42,12 @@ class Selection:
 
 def select(document: CommentedMap, selection: Selection, root: Path) -> Settings:
     """Apply a selection to the document of the workspace at `root`, and check the result."""
-    mirror = selection.mirror and _as_seen_from(root, str(selection.mirror))
     changes = {
         "tasks": _inline(selection.tasks),
         "lengths": _inline(selection.lengths),
         "samples": selection.samples,
-        "mirror": mirror,
-        "documents": selection.documents and _as_seen_from(root, str(selection.documents)),
+        "mirror": selection.mirror and _workspace_path(root, str(selection.mirror)),
+        "documents": selection.documents and _workspace_path(root, str(selection.documents)),
     }
     for name, value in changes.items():
         if value is not None:
@@ -56,10 +55,10 @@ def select(document: CommentedMap, selection: Selection, root: Path) -> Settings
             _warn_if_overridden(document["data"], name)
     if selection.models:
         _replace_models(document, _inline(selection.models), root)
-    _tune_models(_section(document, "models"), selection, root)
+    _apply_model_flags(_section(document, "models"), selection, root)
     if selection.judge:
         earlier = [document["judge"]] if isinstance(document.get("judge"), dict) else []
-        _set(document, "judge", _entry(selection.judge, earlier, root))
+        _set(document, "judge", _model_entry(selection.judge, earlier, root))
     if selection.judge_base_url:
         if not isinstance(document.get("judge"), dict):
             raise HayrickError("--judge-base-url needs a judge. Add --judge openai:NAME.")
@@ -85,13 +84,13 @@ def _inline(values: Any) -> Any:
     return inline
 
 
-def _as_seen_from(root: Path, given: str) -> str:
-    """A path is given from the current folder, but read from the workspace."""
+def _workspace_path(root: Path, given: str) -> str:
+    """Flags are relative to the current folder, but `params.yaml` to the workspace's root."""
     return given if Path.cwd().resolve() == root else str(user_path(given).resolve())
 
 
 def _local_or_hub(root: Path, name: str) -> str:
-    return _as_seen_from(root, name) if Path(name).is_dir() else name
+    return _workspace_path(root, name) if Path(name).is_dir() else name
 
 
 def _settings_type(engine: object) -> type[ModelSettings]:
@@ -99,7 +98,7 @@ def _settings_type(engine: object) -> type[ModelSettings]:
     return provider_of(str(engine)).settings_type if str(engine) in ENGINES else ModelSettings
 
 
-def _entry(written: str, earlier: Sequence[Any], root: Path) -> Any:
+def _model_entry(written: str, earlier: Sequence[Any], root: Path) -> Any:
     engine, _, name = written.partition(":")
     if not name:
         raise HayrickError(
@@ -119,7 +118,7 @@ def _entry(written: str, earlier: Sequence[Any], root: Path) -> Any:
 def _replace_models(document: CommentedMap, written: Sequence[Any], root: Path) -> None:
     models = _section(document, "models")
     earlier = list(models.values())
-    entries = [_entry(name, earlier, root) for name in dict.fromkeys(map(str, written))]
+    entries = [_model_entry(name, earlier, root) for name in dict.fromkeys(map(str, written))]
     orphaned: list[str] = []
     for label in [label for label, old in models.items() if all(old is not new for new in entries)]:
         orphaned += _comments_in([models.ca.items.pop(label, None), models.pop(label)])
@@ -134,12 +133,9 @@ def _replace_models(document: CommentedMap, written: Sequence[Any], root: Path) 
 
 def _set(section: CommentedMap, key: str, value: Any) -> None:
     """ruamel would drop the comments inside and after a block that is replaced."""
-    old = section.get(key)
-    if (
-        isinstance(old, CommentedMap | CommentedSeq)
-        and old is not value
-        and not old.fa.flow_style()
-    ):
+    old: Any = section.get(key)
+    is_block = isinstance(old, CommentedMap | CommentedSeq) and not old.fa.flow_style()
+    if is_block and old is not value:
         _comment_after(section, key, list(_comments_in([section.ca.items.pop(key, None), old])))
         old.ca.comment = None
     section[key] = value
@@ -173,19 +169,17 @@ def _host(url: Any) -> str | None:
     return found[1] if found else None
 
 
-def _tune_models(models: CommentedMap, selection: Selection, root: Path) -> None:
+def _apply_model_flags(models: CommentedMap, selection: Selection, root: Path) -> None:
     entries = [entry for entry in models.values() if isinstance(entry, dict)]
     served = [e for e in entries if "base_url" in _settings_type(e.get("engine")).model_fields]
     if selection.base_url and not served:
         raise HayrickError("--base-url needs a model on a server. Add --model openai:NAME.")
     for entry in served if selection.base_url else []:
         # A key that was named for one host must not follow the model to another.
-        if _host(entry.get("base_url")) not in (None, _host(selection.base_url)) and entry.pop(
-            "api_key_env", None
-        ):
-            console.warn(
-                f"{entry.get('model')} moves to another host, so its 'api_key_env' is removed."
-            )
+        moves = _host(entry.get("base_url")) not in (None, _host(selection.base_url))
+        if moves and entry.pop("api_key_env", None):
+            name = entry.get("model")
+            console.warn(f"{name} moves to another host, so its 'api_key_env' is removed.")
         entry["base_url"] = selection.base_url
     for entry in entries:
         if selection.tokenizer:

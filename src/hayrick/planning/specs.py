@@ -20,7 +20,7 @@ from hayrick.planning.settings import load_settings
 from hayrick.scorers.metrics import SCORERS
 from hayrick.storage.workspace import Workspace
 
-_LADDER, _MOST_SAMPLES = tuple(4096 << step for step in range(6)), 100
+_SEARCH_LENGTHS, _SEARCH_SAMPLES = tuple(4096 << step for step in range(6)), 100
 
 
 def wanted_specs(data: DataSettings) -> list[tuple[Spec, str | None]]:
@@ -31,7 +31,7 @@ def wanted_specs(data: DataSettings) -> list[tuple[Spec, str | None]]:
     if data.documents and not any(task.takes_documents for task in selected):
         console.warn("no selected task takes its filler from 'data.documents'.")
     for task in selected:
-        chosen, declared = _layered(task, data), question_settings(task.name, data)
+        chosen, declared = _settings_for(task, data), question_settings(task.name, data)
         scorer, filler = chosen.get("scorer"), task.takes_documents and chosen.get("documents")
         if scorer is not None and scorer not in SCORERS and scorer != task.scorer.name:
             raise HayrickError(
@@ -66,8 +66,8 @@ def _options(task: Task, chosen: dict[str, Any]) -> dict[str, Any]:
     return options
 
 
-def _layered(task: Task, data: DataSettings) -> dict[str, Any]:
-    """The narrowest setting wins: a task's over its suite's, a suite's over the general one."""
+def _settings_for(task: Task, data: DataSettings) -> dict[str, Any]:
+    """The most specific setting wins: a task's over its suite's, a suite's over the general one."""
     own_names = {task.name, task.name.removesuffix(CONTROL)}
     covering = [name for name in data.overrides if name in own_names or task in expand([name])]
     covering.sort(key=lambda name: (name not in SUITES, name == task.name, -len(expand([name]))))
@@ -87,7 +87,7 @@ def _lengths(task: Task, chosen: dict[str, Any], selected: Sequence[Task]) -> li
     if task.unit != "level":
         return list(dict.fromkeys(given))
     levels = {parse_length(level): level for level in task.lengths}
-    # A suite's level leaves out the tasks that lack it.
+    # A task that lacks a level is skipped there, provided that another selected task has it.
     others = {
         parse_length(own) for each in selected if each.unit == "level" for own in each.lengths
     }
@@ -120,12 +120,12 @@ def check_override(name: str, override: Override, where: str) -> None:
 
 
 def with_search_defaults(data: DataSettings) -> DataSettings:
-    """The settings for a search over lengths. A task with a ladder of its own keeps that."""
+    """The settings for a length search. A task with levels, or over three lengths, keeps them."""
     overrides = dict(data.overrides)
     for task in expand(data.tasks):
-        chosen = _layered(task, data)
-        own = task.lengths if len(task.lengths) > 3 or task.unit == "level" else _LADDER
-        defaults = {"lengths": own if task.unit != "none" else None, "samples": _MOST_SAMPLES}
+        chosen = _settings_for(task, data)
+        own = task.lengths if len(task.lengths) > 3 or task.unit == "level" else _SEARCH_LENGTHS
+        defaults = {"lengths": own if task.unit != "none" else None, "samples": _SEARCH_SAMPLES}
         earlier = overrides[task.name].model_dump() if task.name in overrides else {}
         missing = {name: value for name, value in defaults.items() if name not in chosen}
         overrides[task.name] = Override.model_validate(earlier | missing)
@@ -133,13 +133,10 @@ def with_search_defaults(data: DataSettings) -> DataSettings:
 
 
 def register_nearby(names: Collection[str] | None = None) -> tuple[Workspace | None, DataSettings]:
-    """For a command that needs no workspace: the current one's tasks, if these names need them."""
+    """Register the current workspace's own tasks, if any, unless all `names` are built in."""
     if names is not None and set(names) <= {*SUITES, *TASKS}:
         return None, DataSettings()
-    try:
-        workspace = Workspace.find()
-    except HayrickError:
-        workspace = None
+    workspace = Workspace.current()
     data = load_settings(workspace.params).data if workspace else DataSettings()
     register_tasks(workspace, data, names)
     return workspace, data

@@ -39,15 +39,15 @@ def agreement_of(first: Sequence[float], second: Sequence[float]) -> Agreement:
 
     pairs, counts = list(zip(first, second, strict=True)), Counter(second)
     same = statistics.fmean(a == b for a, b in pairs)
-    by_chance = statistics.fmean(counts[score] for score in first) / len(pairs)
-    apart = statistics.fmean((a - b) ** 2 for a, b in pairs)
+    expected_same = statistics.fmean(counts[score] for score in first) / len(pairs)
+    disagreement = statistics.fmean((a - b) ** 2 for a, b in pairs)
     gap = statistics.fmean(first) - statistics.fmean(second)
-    apart_by_chance = statistics.pvariance(first) + statistics.pvariance(second) + gap**2
+    expected_disagreement = statistics.pvariance(first) + statistics.pvariance(second) + gap**2
     both_vary = len(set(first)) > 1 and len(counts) > 1
     return Agreement(
         samples=len(pairs),
         same=same,
-        kappa=(same - by_chance) / (1 - by_chance) if by_chance < 1 else None,
-        weighted_kappa=1 - apart / apart_by_chance if by_chance < 1 else None,
+        kappa=(same - expected_same) / (1 - expected_same) if expected_same < 1 else None,
+        weighted_kappa=1 - disagreement / expected_disagreement if expected_same < 1 else None,
         spearman=float(spearmanr(first, second).statistic) if both_vary else None,
     )

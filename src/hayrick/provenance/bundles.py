@@ -20,6 +20,7 @@ from hayrick.storage.replies import all_replies, encode_reply
 from hayrick.storage.store import Store
 
 _MANIFEST = "bundle.json"
+_DAMAGED_ZIP = zipfile.BadZipFile, zlib.error, EOFError, RuntimeError
 _ID = "[0-9a-f]{64}"
 _MEMBER = re.compile(
     rf"bundle\.json|(scores|details)/{_ID}\.json|sources/{_ID}|replies/{_ID}/{_ID}\.jsonl"
@@ -36,10 +37,10 @@ class Manifest:
 def write_bundle(
     stores: Sequence[Store], chosen: Sequence[Record], output: Path, leave_out: Collection[str]
 ) -> Manifest:
-    records = {each.score_id: each for record in chosen for each in with_members(stores, record)}
-    holders = {score_id: find_id(stores, score_id)[0] for score_id in records}
+    records = {each.score_id: each for each in with_members(stores, *chosen)}
+    store_of = {score_id: find_id(stores, score_id)[0] for score_id in records}
     files = {
-        file: holders[score_id]
+        file: store_of[score_id]
         for score_id, record in records.items()
         for file in (record.provenance.files if record.provenance else ())
     }
@@ -60,7 +61,7 @@ def write_bundle(
         for sha256, store in {file.sha256: store for file, store in files.items()}.items():
             if sha256 not in manifest.left_out:
                 bundle.write(store.source(sha256), f"sources/{sha256}")
-        for score_id, store in holders.items():
+        for score_id, store in store_of.items():
             bundle.write(store.score(score_id), f"scores/{score_id}.json")
             if records[score_id].provenance:
                 bundle.write(store.details(score_id), f"details/{score_id}.json")
@@ -70,17 +71,15 @@ def write_bundle(
 
 
 def _replies(stores: Sequence[Store], records: Collection[Record]) -> Iterator[tuple[str, bytes]]:
-    """Only the replies that these scores used: the rest of the store is not the reader's."""
-    scored = [(record, record.provenance) for record in records if record.provenance]
-    samples = (sample for record, _ in scored for sample in find_details(stores, record).samples)
+    """Each model's log, with only the replies that these scores used. The rest stay private."""
+    scored = [record for record in records if record.provenance]
+    samples = (sample for record in scored for sample in find_details(stores, record).samples)
     wanted = {link for sample in samples for link in (*sample.replies, *sample.verdicts)}
-    for model_id in sorted(
-        {digest(each) for _, made in scored for each in (made.model, made.judge) if each}
-    ):
+    provenances = [record.provenance for record in records if record.provenance]
+    model_ids = {digest(each) for p in provenances for each in (p.model, p.judge) if each}
+    for model_id in sorted(model_ids):
         stored = (reply for store in stores for reply in all_replies(store, model_id))
-        used = {
-            link: reply for reply in stored if (link := ReplyLink(reply.key, reply.id)) in wanted
-        }
+        used = {link: r for r in stored if (link := ReplyLink(r.key, r.id)) in wanted}
         yield model_id, b"".join(map(encode_reply, used.values()))
 
 
@@ -90,23 +89,14 @@ def open_bundle(path: Path) -> Iterator[tuple[Store, Manifest]]:
         try:
             with zipfile.ZipFile(path) as bundle:
                 # Nothing else is unpacked, so a bundle cannot write outside this folder.
-                members = [
-                    entry for entry in bundle.infolist() if _MEMBER.fullmatch(entry.filename)
-                ]
+                members = [each for each in bundle.infolist() if _MEMBER.fullmatch(each.filename)]
                 if sum(entry.file_size for entry in members) > shutil.disk_usage(scratch).free:
                     raise HayrickError(
                         f"{path} does not fit in {Path(scratch).parent}. Set TMPDIR elsewhere."
                     )
                 bundle.extractall(scratch, members)
             manifest = read_json(Path(scratch, _MANIFEST), Manifest)
-        except (
-            zipfile.BadZipFile,
-            zlib.error,
-            EOFError,
-            RuntimeError,
-            FileNotFoundError,
-            IsADirectoryError,
-        ) as error:
+        except (*_DAMAGED_ZIP, FileNotFoundError, IsADirectoryError) as error:
             raise HayrickError(
                 f"{path} is not a whole Hayrick bundle ({first_line(error)}). Get it again."
             ) from None

@@ -3,7 +3,6 @@
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
 from hayrick.core.files import read_json
@@ -22,25 +21,14 @@ _KINDS = {
 _KEPT = ("digests", "tokens", "tokenizers")
 
 
-@dataclass(frozen=True)
-class Garbage:
-    kind: str
-    paths: list[Path]  # Every name of one file.
-    size: int
-
-
-def find_garbage(workspace: Workspace) -> list[Garbage]:
-    """Replies, scores, batch notes and the sources of any score are never looked at."""
-    cached = defaultdict(list)  # DVC's cache gives our files second names, which hold their space.
+def find_garbage(workspace: Workspace) -> list[tuple[str, list[Path]]]:
+    """Each file's kind and hard links. Never a reply, score, batch note or source of a score."""
+    cached = defaultdict(list)  # DVC's cache holds hard links to our files, and so their space.
     for path in _files(workspace.home / ".dvc/cache/files"):
         cached[_inode(path)].append(path)
-    found = []
-    for kind, path in _candidates(workspace):
-        names, status = [path, *cached.get(_inode(path), ())], path.stat()
-        # A further name is in some checkout's data folder, so the file is in use.
-        if status.st_nlink == len(names):
-            found.append(Garbage(kind, names, status.st_size))
-    return found
+    found = [(kind, [path, *cached[_inode(path)]]) for kind, path in _candidates(workspace)]
+    # Any further hard link is in some checkout's data folder, so the file is in use.
+    return [(kind, links) for kind, links in found if links[0].stat().st_nlink == len(links)]
 
 
 def _candidates(workspace: Workspace) -> Iterator[tuple[str, Path]]:

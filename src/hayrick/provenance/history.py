@@ -5,7 +5,6 @@ import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Literal
 
 from hayrick.core.errors import HayrickError, some_of
@@ -25,7 +24,7 @@ class UnknownScoreError(HayrickError):
 
 @dataclass(frozen=True)
 class Entry:
-    """What listing and searching need of a record."""
+    """A score in the index: the fields of its record that listing and searching need."""
 
     summary: Summary
     made_at: str
@@ -43,12 +42,12 @@ def current_scores(workspace: Workspace) -> list[Summary]:
 
 
 def stores_of(workspace: Workspace) -> list[Store]:
-    """After `dvc pull` in a fresh clone, the archive has what the store has not taken in yet."""
+    """After `dvc pull` in a fresh clone, the archive has files that the store still lacks."""
     written = (workspace.data / "archive.json").exists()
     return [workspace.store, workspace.archive] if written else [workspace.store]
 
 
-def _holders(stores: Sequence[Store], prefix: str = "") -> dict[str, Store]:
+def _stores_by_score(stores: Sequence[Store], prefix: str = "") -> dict[str, Store]:
     """The first store that has each score."""
     found: dict[str, Store] = {}
     for store in reversed(stores):
@@ -59,24 +58,20 @@ def _holders(stores: Sequence[Store], prefix: str = "") -> dict[str, Store]:
 
 
 def all_entries(stores: Sequence[Store]) -> list[Entry]:
-    """Every score ever made, oldest first. Records never change, so an index can stand in."""
-    index, holders = stores[0].cache / f"index-{VERSION}.json", _holders(stores)
-    entries = {entry.summary.score_id: entry for entry in _read_index(index)}
-    if new := holders.keys() - entries.keys():
-        entries |= {each: _entry(read_json(holders[each].score(each), Record)) for each in new}
+    """Every score ever made, oldest first. Records never change, so an index caches them."""
+    index, stored = stores[0].cache / f"index-{VERSION}.json", _stores_by_score(stores)
+    try:
+        entries = {entry.summary.score_id: entry for entry in read_json(index, list[Entry])}
+    except (OSError, HayrickError):
+        entries = {}
+    if new := stored.keys() - entries.keys():
+        entries |= {each: _entry(read_json(stored[each].score(each), Record)) for each in new}
         with contextlib.suppress(OSError):  # A workspace can be read-only.
             write_bytes(index, to_json(list(entries.values())))
     return sorted(
-        (entries[each] for each in holders),
+        (entries[each] for each in stored),
         key=lambda e: (e.made_at, e.summary.model, e.summary.task, e.summary.score_id),
     )
-
-
-def _read_index(path: Path) -> list[Entry]:
-    try:
-        return read_json(path, list[Entry])
-    except (OSError, HayrickError):
-        return []
 
 
 def _entry(record: Record) -> Entry:
@@ -95,7 +90,7 @@ def find_id(stores: Sequence[Store], prefix: str) -> tuple[Store, str]:
         for store in stores:
             if store.score(prefix).exists():
                 return store, prefix
-    found = _holders(stores, prefix) if is_id_prefix(prefix) else {}
+    found = _stores_by_score(stores, prefix) if is_id_prefix(prefix) else {}
     if not found:
         raise UnknownScoreError(
             f"No score has an id that starts with '{prefix}'. 'hayrick scores --all' lists them; "
@@ -120,14 +115,15 @@ def find_details(stores: Sequence[Store], record: Record) -> Details:
     return read_json(store.details(score_id), Details)
 
 
-def with_members(stores: Sequence[Store], record: Record) -> list[Record]:
-    """A score, and all the scores that it is made of."""
-    found = {record.score_id: record}
-    waiting = list(record.members)
-    while waiting:
-        member = find_record(stores, waiting.pop(0))
-        if found.setdefault(member.score_id, member) is member:
-            waiting += member.members
+def with_members(stores: Sequence[Store], *records: Record) -> list[Record]:
+    """These scores, and all the scores that they are means of, each once."""
+    found: dict[str, Record] = {}
+    for record in records:
+        waiting = [record]
+        while waiting:
+            if (each := waiting.pop(0)).score_id not in found:
+                found[each.score_id] = each
+                waiting += [find_record(stores, member) for member in each.members]
     return list(found.values())
 
 

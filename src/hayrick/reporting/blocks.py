@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-# What a reader must know before trusting a score, with the sign that stands for it.
+# The caveats that a score can carry, each with its footnote symbol and meaning.
 MARKS = {
     "unofficial": ("*", "not measured by a published benchmark's own protocol"),
     "incomplete": ("†", "some samples have no score, so it is not ranked"),
@@ -15,29 +15,29 @@ MARKS = {
 @dataclass(frozen=True)
 class Cell:
     text: str
-    value: float | None = None  # What it sorts by, if not by its text.
+    value: float | None = None  # The sort key. Without one, the cell sorts by its text.
     low: float | None = None
     high: float | None = None
     detail: str = ""  # Shown in small print.
     rank: tuple[int, int] | None = None
     marks: tuple[str, ...] = ()
-    score: int | None = None  # The number of the score that it leads to.
+    score: int | None = None  # The index of the score that it links to.
 
 
 @dataclass(frozen=True)
 class Column:
     title: str
-    # A "score" is ranked. A "label" is a number in disguise, such as the length ">128k".
+    # A "score" is ranked. A "label" is text that sorts as a number, such as the length ">128k".
     kind: Literal["text", "label", "number", "estimate", "score"] = "number"
     ranged: bool = False  # Whether a label's detail is the range that it may lie in.
 
 
 @dataclass(frozen=True)
 class Table:
-    name: str  # Of its exported file.
+    name: str  # Names its exported file.
     title: str
     columns: list[Column]
-    rows: list[list[Cell | None]]  # None is missing, which is never 0.
+    rows: list[list[Cell | None]]  # None is a missing value, which is never shown as 0.
     notes: list[str] = field(default_factory=list)
     sorted_by: int | None = None  # The column, whose highest value comes first.
 

@@ -6,11 +6,11 @@ from typing import Any
 Spec = dict[str, Any]
 Rows = Sequence[Mapping[str, Any]]
 
-# Okabe and Ito's colours, less the yellow. Seven colours and six shapes tell 42 models apart.
+# Okabe and Ito's colours, without the yellow. Seven colours and six shapes tell 42 models apart.
 _COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#8c8c8c")
 _SHAPES = ("circle", "square", "triangle-up", "diamond", "triangle-down", "cross")
-_INK = "currentColor"  # So that the page's theme decides.
-_LABELS = {"labelColor": _INK, "labelFontSize": 12, "titleColor": _INK, "titleFontSize": 12}
+_TEXT = "currentColor"  # The colour of text, which the page's theme sets.
+_LABELS = {"labelColor": _TEXT, "labelFontSize": 12, "titleColor": _TEXT, "titleFontSize": 12}
 _CONFIG = {
     "font": "Helvetica, Arial, sans-serif",
     "view": {"stroke": None},
@@ -22,7 +22,7 @@ _CONFIG = {
         "ticks": False,
         "tickCount": 5,
         "labelPadding": 6,
-        "gridColor": _INK,
+        "gridColor": _TEXT,
         "gridOpacity": 0.12,
     },
     "legend": {**_LABELS, "orient": "bottom", "titleFontWeight": "normal", "labelLimit": 220},
@@ -79,28 +79,28 @@ def _interval(axis: str, **encoding: Any) -> Spec:
 
 def intervals(rows: Rows, models: Sequence[str]) -> Spec:
     """A line for each model, in the rows' order."""
-    look = _by_model(rows, models, legend=False)
+    style = _by_model(rows, models, legend=False)
     return _chart(
         rows,
         width=560,
         height=26 * len(rows),
         encoding={"y": _in_order(rows, "model", title=None)},
         layer=[
-            _interval("x", color=look["color"]),
-            {"mark": _POINT, "encoding": {"x": _SCORE, **look, "tooltip": _tooltip("model")}},
+            _interval("x", color=style["color"]),
+            {"mark": _POINT, "encoding": {"x": _SCORE, **style, "tooltip": _tooltip("model")}},
         ],
     )
 
 
 def curves(rows: Rows, models: Sequence[str]) -> Spec:
     """Score against length. A row with no score breaks its line."""
-    look, sizes = _by_model(rows, models), sorted({row["size"] for row in rows})
+    style, sizes = _by_model(rows, models), sorted({row["size"] for row in rows})
     few = len({row["model"] for row in rows}) <= 5  # More bands than this hide each other.
     pick = {"name": "picked", "select": {"type": "point", "fields": ["model"]}, "bind": "legend"}
     faded = {"condition": {"param": "picked", "value": 1}, "value": 0.12}
     shaded = {"condition": {"param": "picked", "empty": few, "value": 0.13}, "value": 0}
     band = {"y": {**_SCORE, "field": "low"}, "y2": {"field": "high"}, "fillOpacity": shaded}
-    point = {"y": _SCORE, "shape": look["shape"], "tooltip": _tooltip("model", "length")}
+    point = {"y": _SCORE, "shape": style["shape"], "tooltip": _tooltip("model", "length")}
     length = {
         "field": "size",
         "type": "quantitative",
@@ -112,7 +112,7 @@ def curves(rows: Rows, models: Sequence[str]) -> Spec:
         rows,
         width=560,
         height=280,
-        encoding={"x": length, "color": look["color"]},
+        encoding={"x": length, "color": style["color"]},
         layer=[
             {"mark": "area", "encoding": band},
             {"mark": "line", "encoding": {"y": _SCORE, "opacity": faded}},
@@ -168,7 +168,7 @@ def correlation_matrix(rows: Rows, names: Sequence[str]) -> Spec:
 
 
 def cost_panels(rows: Rows, models: Sequence[str], unit: str) -> Spec:
-    look, costs = _by_model(rows, models), [row["cost"] for row in rows]
+    style, costs = _by_model(rows, models), [row["cost"] for row in rows]
     wide = 0 < 30 * min(costs) < max(costs)
     cost = {
         "field": "cost",
@@ -177,13 +177,13 @@ def cost_panels(rows: Rows, models: Sequence[str], unit: str) -> Spec:
         "scale": {"type": "log", "padding": 12, "nice": False} if wide else {"nice": True},
         "axis": {"tickCount": 4, "grid": not wide, "labelExpr": _SHORT_COST},
     }
-    point = {"y": _SCORE, **look, "tooltip": _tooltip("model", "length", "cost")}
+    point = {"y": _SCORE, **style, "tooltip": _tooltip("model", "length", "cost")}
     panel = {
         "width": 240,
         "height": 200,
         "encoding": {"x": cost},
         "layer": [
-            _interval("y", color=look["color"], opacity={"value": 0.7}),
+            _interval("y", color=style["color"], opacity={"value": 0.7}),
             {"mark": _POINT, "encoding": point},
         ],
     }

@@ -1,7 +1,7 @@
 """Data that the site loads on demand.
 
-A page opened from disk may not fetch, but it may run scripts. Values are packed into scripts of
-about a megabyte, which keeps both a click and DVC's list of files small.
+A page opened from disk may not call `fetch`, but it may load scripts. Values are packed into
+scripts of about a megabyte, so that a click loads little and DVC has few files to track.
 """
 
 from pathlib import Path
@@ -42,6 +42,6 @@ class Chunks:
 
 
 def as_script(target: str, json: bytes) -> bytes:
-    """A script that assigns a value. As a literal, a key named `__proto__` would be obeyed."""
+    """A script that assigns a value. In a literal, a `__proto__` key would set the prototype."""
     quoted = json.replace(b"\\", b"\\\\").replace(b"'", b"\\'").replace(b"\n", b"")
     return b"%s = JSON.parse('%s');\n" % (target.encode(), quoted)

@@ -4,30 +4,26 @@ import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
 
-from hayrick.core import console, markup
+from hayrick.core import console
 from hayrick.core.files import write_bytes
+from hayrick.reporting import markup
 from hayrick.reporting.blocks import MARKS, Cell, Column, Figure, Page, Table, show_rank
 
 
 def export(pages: Iterable[Page], folder: Path, formats: Collection[str]) -> None:
-    blocks = [block for page in pages for block in page.blocks]
-    # A figure can stand on two pages.
+    # Keyed by file name, since a figure can appear on two pages.
     files = {
-        f"{_slug(block.name)}.{suffix}": block
-        for block in blocks
+        (re.sub(r"[^\w.]+", "-", block.name.replace(" at ", " ")), suffix): block
+        for page in pages
+        for block in page.blocks
         for suffix in (TABLE_FORMATS if isinstance(block, Table) else FIGURE_FORMATS)
         if suffix in formats
     }
-    for name, block in console.progress("Exporting", files.items(), unit="file"):
-        suffix = name.rpartition(".")[2]
+    for (stem, suffix), block in console.progress("Exporting", files.items(), unit="file"):
         if isinstance(block, Table):
-            write_bytes(folder / name, TABLE_FORMATS[suffix](block).encode())
+            write_bytes(folder / f"{stem}.{suffix}", TABLE_FORMATS[suffix](block).encode())
         else:
-            write_bytes(folder / name, FIGURE_FORMATS[suffix](block))
-
-
-def _slug(name: str) -> str:
-    return re.sub(r"[^\w.]+", "-", name.replace(" at ", " "))
+            write_bytes(folder / f"{stem}.{suffix}", FIGURE_FORMATS[suffix](block))
 
 
 def _printed(table: Table) -> tuple[list[str], list[list[str]], list[bool], list[str]]:

@@ -1,14 +1,12 @@
-"""Fold long prompts down to their opening, their evidence and their end."""
+"""Fold long prompts for the site: show the start, the evidence and the end, and hide the rest."""
 
 import bisect
 import itertools
-import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from hayrick.core.files import read_json, to_json
-from hayrick.core.hashing import file_digest
+from hayrick.core.fingerprint import code_fingerprint
 from hayrick.core.task import Spec
 from hayrick.data.dataset import Dataset
 from hayrick.storage.workspace import Workspace
@@ -20,9 +18,8 @@ Span = tuple[int, int]
 _SITE_BYTES, _DATASET_BYTES = 1 << 28, 1 << 22
 _OPENING, _END, _AROUND, _EVIDENCE = 400, 700, 160, 1200  # Characters to show.
 _SHORTEST_GAP = 80
-_MOST_EVIDENCE = 8
-_TELLING = range(4, 200)  # A shorter reference occurs by chance.
-_COLUMNS = ["roles", "segments", "prefill", "evidence", "references"]
+_MAX_EVIDENCE = 8
+_REFERENCE_LENGTHS = range(4, 200)  # A shorter reference occurs by chance.
 
 
 def allowance(datasets: int) -> int:
@@ -30,48 +27,27 @@ def allowance(datasets: int) -> int:
     return min(_DATASET_BYTES, _SITE_BYTES >> max(datasets - 1, 0).bit_length())
 
 
-def folded_prompts(workspace: Workspace, spec: Spec, dataset_id: str, most: int) -> bytes | None:
-    """As JSON, the first prompts that fit in `most` bytes. None if the haystack is not here."""
-    key = [file_digest(Path(__file__)), dataset_id, most]
-    outline, haystack = (workspace.output("haystacks", spec, end) for end in (".json", ".parquet"))
+def folded_prompts(workspace: Workspace, spec: Spec, dataset_id: str, limit: int) -> bytes | None:
+    """As JSON, the first prompts that fit in `limit` bytes. None if the haystack is not here."""
+    key = [code_fingerprint(), dataset_id, limit]
+    index, haystack = (workspace.output("haystacks", spec, end) for end in (".json", ".parquet"))
 
     def make(path: Path) -> None:
+        from hayrick.data.haystacks import read_texts
+
         folded, size = [], 0
-        for prompt in _fold_all(haystack):
-            folded.append(to_json(prompt))
-            if (size := size + len(folded[-1])) > most:
+        for turns, evidence, references in read_texts(haystack):
+            folded.append(to_json(fold(turns, evidence, references)))
+            if (size := size + len(folded[-1])) > limit:
                 break
         path.write_bytes(b"[%s]" % b",".join(folded))
 
     if not workspace.store.cached("folded", key).exists():
         # A later run that stopped early may have left another dataset under this name.
-        here = outline.exists() and haystack.exists()
-        if not here or read_json(outline, Dataset).dataset_id != dataset_id:
+        here = index.exists() and haystack.exists()
+        if not here or read_json(index, Dataset).dataset_id != dataset_id:
             return None
     return workspace.store.made("folded", key, make).read_bytes()
-
-
-def _fold_all(haystack: Path) -> Iterator[list[Piece]]:
-    """Each distinct segment is decoded once, which is several times faster than `read_haystack`."""
-    import pyarrow.parquet as pq
-
-    segments = "segments.list.element.list.element"
-    with pq.ParquetFile(haystack, pre_buffer=False, read_dictionary=[segments]) as file:
-        for number in range(file.num_row_groups):
-            group = file.read_row_group(number, _COLUMNS, use_threads=False)
-            contents = _joined(group["segments"].chunks)
-            for row in group.drop_columns("segments").to_pylist():
-                turns = [(role, next(contents)) for role in row["roles"]]
-                turns += [("assistant", row["prefill"])] if row["prefill"] else []
-                yield fold(turns, row["evidence"], json.loads(row["references"]))
-
-
-def _joined(chunks: Sequence[Any]) -> Iterator[str]:
-    """The text of each message of each prompt."""
-    for messages in (chunk.values for chunk in chunks):
-        distinct, used = messages.values.dictionary.to_pylist(), messages.values.indices.to_pylist()
-        for start, end in itertools.pairwise(messages.offsets.to_pylist()):
-            yield "".join([distinct[index] for index in used[start:end]])
 
 
 def fold(
@@ -80,7 +56,7 @@ def fold(
     """Fold a prompt, given as the role and the text of each turn."""
     text = "".join([content for _, content in turns])
     starts = [0, *itertools.accumulate(len(content) for _, content in turns[:-1])]
-    planted = _find(text, evidence[:_MOST_EVIDENCE], (0, len(text)))
+    planted = _find(text, evidence[:_MAX_EVIDENCE], (0, len(text)))
     marks = dict.fromkeys(_quoted(text, references, planted), "reference")
     marks |= dict.fromkeys(planted, "evidence")
     edges = sorted({*starts, *itertools.chain(*marks)})
@@ -106,7 +82,8 @@ def _find(text: str, wanted: Sequence[str], within: Span) -> list[Span]:
 
 def _quoted(text: str, references: Sequence[object], planted: Sequence[Span]) -> list[Span]:
     """Where a reference first occurs, if there is no evidence or it is too long to show whole."""
-    wanted = [each for each in references if isinstance(each, str) and len(each) in _TELLING][:2]
+    texts = (each for each in references if isinstance(each, str))
+    wanted = [each for each in texts if len(each) in _REFERENCE_LENGTHS][:2]
     places = [(a, b) for a, b in planted if b - a > _EVIDENCE] if planted else [(0, len(text))]
     return [span for place in places for span in _find(text, wanted, place)]
 

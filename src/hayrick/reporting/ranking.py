@@ -1,4 +1,4 @@
-"""An outside ranking of models, from a table as a person or a spreadsheet saved it."""
+"""Read an outside ranking of models from a table, and match it to this run's models."""
 
 import re
 import unicodedata
@@ -40,7 +40,7 @@ def _read(path: Path) -> tuple[str, list[Row]]:
         raise HayrickError(f"There is no file {path}. Check the path.")
     try:
         table = list(read_table(path, str(path), _COLUMNS))
-    except HayrickError as error:  # A table of questions has a setting that a ranking lacks.
+    except HayrickError as error:  # Drop the advice on `columns`, which only questions have.
         raise HayrickError(re.sub(", or name [a-z ]+ under 'columns'", "", str(error))) from None
     heading = next((name for name in _SIGNS if any(row.cells[name] for row in table)), None)
     if heading is None:
@@ -58,7 +58,7 @@ def _text(cells: Sequence[object]) -> str:
 
 
 def _numbers(path: Path, rows: Sequence[Row]) -> Iterator[float]:
-    """A point or a comma is the decimal mark. Beside 980, though, 1,400 is unclear."""
+    """A point or comma is the decimal mark, but in a column that has 980, 1,400 is ambiguous."""
     has_hundreds = any(re.fullmatch(r"\d{3}", text) for _, _, text in rows)
     for row, _, text in rows:
         found = _NUMBER.fullmatch(text.lower().replace("\N{MINUS SIGN}", "-"))

@@ -1,4 +1,4 @@
-"""Read the current scores once: write out what a click needs, and keep what the statistics need."""
+"""Read each current score once: write its detail page, and keep what the statistics need."""
 
 import functools
 from collections.abc import Hashable, Iterator, Sequence
@@ -17,11 +17,9 @@ from hayrick.core.sources import OWN
 from hayrick.core.task import Spec
 from hayrick.provenance.chain import chain
 from hayrick.provenance.history import find_details, find_record, stores_of
-from hayrick.reporting import prompts, tables
+from hayrick.reporting import prompts, samples, tables
 from hayrick.reporting.blocks import show_dollars
 from hayrick.reporting.chunks import Address, Chunks
-from hayrick.reporting.replies import MissingReplyError, ReplyFinder
-from hayrick.reporting.samples import abridged_reply, shown_sample, text_limit, total
 from hayrick.scoring.breakdowns import contributions
 from hayrick.scoring.clusters import FEW_DOCUMENTS, clusters_of
 from hayrick.scoring.records import Provenance, Record, SampleScore, Summary
@@ -44,7 +42,7 @@ class Samples:
 
 
 class Cost(NamedTuple):
-    """None is unknown."""
+    """A field is None where it is unknown."""
 
     tokens: float | None
     dollars: float | None
@@ -64,7 +62,7 @@ class Result:
 
     @property
     def estimate(self) -> Estimate:
-        """Of a score that has one, as every complete score does."""
+        """The mean and its interval, which every complete score has."""
         mean, low, high = self.summary.score, self.summary.ci_low, self.summary.ci_high
         assert mean is not None and low is not None and high is not None
         return Estimate(mean, low, high)
@@ -79,10 +77,10 @@ def length_label(summary: Summary) -> str:
     return "all lengths" if suite and suite.sweep else "full length"
 
 
-def measure_of(summary: Summary, made_from: Provenance) -> str:
-    """Of a task's score. A recipe covers the dataset, but not how the replies were scored."""
-    scoring = [made_from.scorer, made_from.scorer_version, made_from.judge, made_from.judge_request]
-    return digest([summary.recipe_id, scoring])
+def measure_of(summary: Summary, provenance: Provenance) -> str:
+    """A hash of a task score's recipe, scorer and judge. The recipe covers only the dataset."""
+    scorer = provenance.scorer, provenance.scorer_version
+    return digest([summary.recipe_id, [*scorer, provenance.judge, provenance.judge_request]])
 
 
 def read_results(workspace: Workspace, scores: Sequence[Summary], chunks: Chunks) -> list[Result]:
@@ -98,65 +96,49 @@ class _Reader:
         tasks = [score for score in scores if score.dataset_id]
         self._workspace, self._stores, self._chunks = workspace, stores_of(workspace), chunks
         self._scores = {(s.model, s.score_id): (number, s) for number, s in enumerate(scores)}
-        self._limit = text_limit(sum(score.samples for score in tasks))
+        self._limit = samples.text_limit(sum(score.samples for score in tasks))
         self._allowance = prompts.allowance(len({score.dataset_id for score in tasks}))
-        abridge = functools.partial(abridged_reply, limit=self._limit)
-        self._replies = ReplyFinder(self._stores, abridge)
+        abridge = functools.partial(samples.abridged_reply, limit=self._limit)
+        self._replies = samples.ReplyFinder(self._stores, abridge)
         self._prompts: dict[str, Address | None] = {}
         self._results: dict[tuple[str, str], Result] = {}
 
     def read(self, model: str, score_id: str) -> Result:
         if (model, score_id) not in self._results:
-            number, summary = self._scores[model, score_id]
-            record = find_record(self._stores, score_id)
-            read = self._task if record.provenance else self._mean
-            self._results[model, score_id] = read(number, summary, record)
+            self._results[model, score_id] = self._read(*self._scores[model, score_id])
         return self._results[model, score_id]
 
-    def _task(self, number: int, summary: Summary, record: Record) -> Result:
-        made_from, details = record.provenance, find_details(self._stores, record)
-        assert made_from and summary.dataset_id
+    def _read(self, number: int, summary: Summary) -> Result:
+        record = find_record(self._stores, summary.score_id)
+        members = [self.read(summary.model, each) for each in record.members]
+        if provenance := record.provenance:
+            page, cost, scored = self._task_page(summary, record, provenance)
+            measure, name = measure_of(summary, provenance), provenance.model.get("model", "")
+        else:
+            cost, scored = Cost(*map(_sum, zip(*(m.cost for m in members), strict=True))), None
+            numbers = [member.number for member in members]
+            page = {**_page_header(summary, cost), "chain": chain(record, None), "members": numbers}
+            measure, name = digest([member.measure for member in members]), members[0].model_name
+        return Result(number, summary, measure, name, members, scored, cost, self._chunks.put(page))
+
+    def _task_page(
+        self, summary: Summary, record: Record, provenance: Provenance
+    ) -> tuple[dict[str, object], Cost, Samples]:
+        assert summary.dataset_id
+        details = find_details(self._stores, record)
         try:
-            exchanges, lost = self._replies.exchanges(made_from, details.samples), []
-        except MissingReplyError as error:  # The scores are still worth showing.
+            exchanges, lost = self._replies.exchanges(provenance, details.samples), []
+        except samples.MissingReplyError as error:  # The scores are still worth showing.
             console.warn(f"{summary.model}, {summary.task}: {error}")
             exchanges, lost = [(sample, [], []) for sample in details.samples], [_LOST]
         cost = _cost(summary, [reply for _, own, _ in exchanges for reply in own])
         page = {
-            **_about(summary, cost, *lost),
+            **_page_header(summary, cost, *lost),
             "chain": chain(record, details),
-            "samples": [shown_sample(exchange, self._limit) for exchange in exchanges],
-            "prompts": self._folded(made_from.spec, summary.dataset_id),
+            "samples": [samples.shown_sample(exchange, self._limit) for exchange in exchanges],
+            "prompts": self._folded(provenance.spec, summary.dataset_id),
         }
-        return Result(
-            number=number,
-            summary=summary,
-            measure=measure_of(summary, made_from),
-            model_name=made_from.model.get("model", ""),
-            members=[],
-            samples=_scored(details.samples),
-            cost=cost,
-            address=self._chunks.put(page),
-        )
-
-    def _mean(self, number: int, summary: Summary, record: Record) -> Result:
-        members = [self.read(summary.model, each) for each in record.members]
-        cost = Cost(*map(_sum, zip(*(member.cost for member in members), strict=True)))
-        page = {
-            **_about(summary, cost),
-            "chain": chain(record, None),
-            "members": [member.number for member in members],
-        }
-        return Result(
-            number=number,
-            summary=summary,
-            measure=digest([member.measure for member in members]),
-            model_name=members[0].model_name,
-            members=members,
-            samples=None,
-            cost=cost,
-            address=self._chunks.put(page),
-        )
+        return page, cost, _scored(details.samples)
 
     def _folded(self, spec: Spec, dataset_id: str) -> Address | None:
         if dataset_id not in self._prompts:
@@ -165,7 +147,7 @@ class _Reader:
         return self._prompts[dataset_id]
 
 
-def _about(summary: Summary, cost: Cost, *remarks: tuple[str, str]) -> dict[str, object]:
+def _page_header(summary: Summary, cost: Cost, *remarks: tuple[str, str]) -> dict[str, object]:
     figures = {**summary.metrics, **summary.figures}
     return {
         "id": summary.score_id,
@@ -191,19 +173,19 @@ def _remarks(summary: Summary) -> Iterator[tuple[str, str]]:
         yield "Unofficial", deviation
 
 
-def _scored(samples: Sequence[SampleScore]) -> Samples:
-    scored = [sample for sample in samples if sample.score is not None]
+def _scored(all_samples: Sequence[SampleScore]) -> Samples:
+    scored = [sample for sample in all_samples if sample.score is not None]
     return Samples(
         names=tuple(sample.name for sample in scored),
-        clusters=tuple(clusters_of(samples)),
+        clusters=tuple(clusters_of(all_samples)),
         depths=tuple(sample.depth for sample in scored),
-        scores=np.array(contributions(samples), dtype=float),
+        scores=np.array(contributions(all_samples), dtype=float),
     )
 
 
 def _cost(summary: Summary, replies: list[Reply]) -> Cost:
     def used(name: str) -> float | None:
-        return None if total(replies, name) is None else summary.usage.get(name)
+        return None if samples.total(replies, name) is None else summary.usage.get(name)
 
     return Cost(_sum([*map(used, _TOKENS)]), used("cost"), summary.usage.get("judge_cost", 0))
 

@@ -1,23 +1,77 @@
-"""Samples as the site shows them, with their texts cut to keep its size bounded."""
+"""Scored samples with their replies, and their shortened form on the site."""
 
+import contextlib
+import functools
 import json
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
+from pydantic import ValidationError
+
+from hayrick.core.errors import HayrickError
+from hayrick.core.files import parse_json
+from hayrick.core.hashing import digest
 from hayrick.core.replies import Reply
-from hayrick.reporting.replies import Exchange
+from hayrick.scoring.records import Provenance, ReplyLink, SampleScore
+from hayrick.storage.store import Store
+
+Exchange = tuple[SampleScore, list[Reply], list[Reply]]  # The model's replies, then the judge's.
 
 _SITE_CHARACTERS = 300_000_000  # For each kind of text, such as the replies.
-_FEWEST, _MOST = 500, 50_000
+_MIN_CHARACTERS, _MAX_CHARACTERS = 500, 50_000  # For one text.
 _BETWEEN_REFERENCES = "  •  "
 
 
+class MissingReplyError(HayrickError):
+    pass
+
+
+class ReplyFinder:
+    """Holds one model's replies and one judge's at a time, so ask for scores model by model."""
+
+    def __init__(
+        self, stores: Sequence[Store], abridge: Callable[[Reply], Reply] = lambda reply: reply
+    ) -> None:
+        self._stores, self._abridge = stores, abridge
+        self._held: dict[tuple[str, Store], tuple[str, dict[tuple[str, str], Reply]]] = {}
+
+    def exchanges(self, provenance: Provenance, samples: Sequence[SampleScore]) -> list[Exchange]:
+        reply = functools.partial(self._find, "model", digest(provenance.model))
+        verdict = functools.partial(self._find, "judge", digest(provenance.judge))
+        return [(s, [*map(reply, s.replies)], [*map(verdict, s.verdicts)]) for s in samples]
+
+    def _find(self, role: str, model_id: str, link: ReplyLink) -> Reply:
+        for store in self._stores:
+            held_id, replies = self._held.get((role, store), (None, {}))
+            if held_id != model_id:
+                replies = {(r.key, r.id): self._abridge(r) for r in _read_fast(store, model_id)}
+                self._held[role, store] = model_id, replies
+            if reply := replies.get((link.key, link.id)):
+                return reply
+        raise MissingReplyError(
+            f"A reply that was scored is missing from {self._stores[0].replies / model_id}, "
+            "or was altered. Restore it with 'dvc pull'; 'hayrick audit --verify' names it."
+        )
+
+
+def _read_fast(store: Store, model_id: str) -> Iterator[Reply]:
+    """Skips the checksums that take most of `all_replies`' time. A reply's id covers its text."""
+    for path in sorted((store.replies / model_id).glob("*")):
+        with contextlib.suppress(FileNotFoundError), path.open("rb") as file:
+            for line in file:
+                try:
+                    yield parse_json(line, Reply)
+                except ValidationError:
+                    continue
+
+
 def text_limit(samples: int) -> int:
-    return max(_FEWEST, min(_MOST, _SITE_CHARACTERS // max(samples, 1)))
+    return max(_MIN_CHARACTERS, min(_MAX_CHARACTERS, _SITE_CHARACTERS // max(samples, 1)))
 
 
 def abridged(text: str, limit: int) -> str:
-    """The end stays too, since an answer often comes last."""
+    """Cut out the middle. The end is kept, since an answer often comes last."""
     if len(text) <= limit:
         return text
     half = limit // 2
@@ -33,12 +87,12 @@ def abridged_reply(reply: Reply, limit: int) -> Reply:
 
 
 def total(replies: list[Reply], field: str) -> float | None:
-    """None unless every reply reports it: a part would pass for the whole."""
+    """The sum of a field, or None unless every reply has it, since a partial sum would mislead."""
     values = [getattr(reply, field) for reply in replies]
     return sum(values) if values and None not in values else None
 
 
-def _with_reasons(verdict: Reply) -> str:
+def _with_reasoning(verdict: Reply) -> str:
     """A judge's thinking, or an entailment model's labels, are kept apart from its answer."""
     return f"{verdict.reasoning}\n→ {verdict.text}" if verdict.reasoning else verdict.text
 
@@ -61,7 +115,7 @@ def shown_sample(exchange: Exchange, limit: int) -> dict[str, Any]:
         "reference": abridged(_BETWEEN_REFERENCES.join(references), limit),
         "replies": [reply.text for reply in replies],
         "reasoning": "\n\n".join([r.reasoning for r in replies if r.reasoning]) or None,
-        "verdicts": [*map(_with_reasons, verdicts)] or None,
+        "verdicts": [*map(_with_reasoning, verdicts)] or None,
         "read": total(replies, "prompt_tokens"),
         "written": total(replies, "completion_tokens"),
         "document": sample.document,

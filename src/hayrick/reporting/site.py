@@ -31,18 +31,17 @@ _WRAPPER = """/* Vega, Vega-Lite and Vega-Embed. © University of Washington, BS
 def write_site(
     workspace: Workspace, scores: Sequence[Summary], folder: Path, ranking: Ranking | None = None
 ) -> Views:
-    """Fill an empty folder, and give each view's pages."""
+    """Write the site into an empty folder, and return each view's pages."""
     chunks = Chunks(folder / "data")
     results = read_results(workspace, scores, chunks)
     models = list(dict.fromkeys(score.model for score in scores))
     names = {result.summary.model: result.model_name for result in results}
     standings = make_standings(results, models)
+    outside = match_ranking(ranking, names) if ranking else {}
     views = {
         "leaderboard": [*leaderboards.pages(standings, models)],
         "length": [*lengths.pages(standings, models)],
-        "correlation": [
-            *correlations.pages(standings, match_ranking(ranking, names) if ranking else {})
-        ],
+        "correlation": [*correlations.pages(standings, outside)],
         "cost": [*costs.pages(standings, models)],
         "history": [*history.pages(standings, stores_of(workspace))],
     }

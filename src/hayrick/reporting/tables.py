@@ -1,14 +1,15 @@
-"""Scores as tables: for the terminal, in Markdown and as CSV. Text stays text in each."""
+"""Scores as tables: for the terminal, in Markdown and as CSV."""
 
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
-from hayrick.core import console, markup
+from hayrick.core import console
 from hayrick.core.errors import some_of
 from hayrick.core.hashing import short
-from hayrick.core.lengths import show_length
+from hayrick.core.lengths import show_length, task_at_length
 from hayrick.core.replies import OUTCOMES
+from hayrick.reporting import markup
 from hayrick.scoring.clusters import FEW_DOCUMENTS
 from hayrick.scoring.records import UNPINNED, Summary
 
@@ -19,7 +20,7 @@ _CSV_FIELDS = (
     *("model", "task", "length", "score", "ci_low", "ci_high"),
     *("samples", "complete", "official"),
 )
-_MOST_NOTE_LINES = 6
+_MAX_NOTE_LINES = 6
 _FIGURES = {
     "avg": "average",
     "wavg_inc": "weighted to long",
@@ -71,11 +72,10 @@ def shown_figure(name: str, value: float | str) -> tuple[str, str]:
 
 
 def _where(score: Summary) -> str:
-    at = "" if score.length is None else f" at {show_length(score.length)}"
-    return f"{score.model}, {score.task}{at}"
+    return f"{score.model}, {task_at_length(score.task, score.length)}"
 
 
-def breakdown_table(score: Summary) -> tuple[list[str], list[list[str]]]:
+def _breakdown_table(score: Summary) -> tuple[list[str], list[list[str]]]:
     """The header and the rows of a score's breakdown."""
     names = list(dict.fromkeys(name for part in score.breakdown for name in part.figures))
     rows = [
@@ -89,28 +89,20 @@ def breakdown_table(score: Summary) -> tuple[list[str], list[list[str]]]:
     return [*_PART_HEADER, *map(_figure_name, names)], rows
 
 
-def figure_lines(scores: Sequence[Summary]) -> list[str]:
-    """What each benchmark reports beside its score."""
-    return [
-        f"{_where(score)}: "
-        + ", ".join(f"{_figure_name(name)} {_figure(v)}" for name, v in score.figures.items())
-        + "."
-        for score in scores
-        if score.figures
-    ]
-
-
 def footnotes(scores: Sequence[Summary]) -> list[str]:
-    """What the remarks stand for, what the scorers counted, and what each model used."""
+    """The benchmarks' extra figures, the deviations, the scorers' notes and each model's usage."""
     reasons = dict.fromkeys(reason for score in scores for reason in score.deviations)
     unpinned = [reason.removesuffix(UNPINNED) for reason in reasons if reason.endswith(UNPINNED)]
     if len(unpinned) > 3:
         others = (reason for reason in reasons if not reason.endswith(UNPINNED))
         reasons = dict.fromkeys([f"{some_of(unpinned, 1)} are not known to be pinned", *others])
-    lines = [*figure_lines(scores), *(f"Unofficial: {reason}." for reason in reasons)]
+    lines = []
+    for score in scores:
+        if figures := [" ".join(shown_figure(*figure)) for figure in score.figures.items()]:
+            lines.append(f"{_where(score)}: {', '.join(figures)}.")
+    lines += [f"Unofficial: {reason}." for reason in reasons]
     for model, own in _by_model(scores).items():
-        lines += _notes(model, own)
-        lines += _usage(model, own)
+        lines += [*_notes(model, own), *_usage(model, own)]
     return lines
 
 
@@ -124,7 +116,7 @@ def _notes(model: str, scores: Sequence[Summary]) -> list[str]:
     for note, own in having.items():
         lead = "Warning: " if note == FEW_DOCUMENTS else ""
         suites = ", ".join(dict.fromkeys(score.task.partition("/")[0] for score in own))
-        many = f"{len(own)} scores in {suites}" if len(own) > _MOST_NOTE_LINES else None
+        many = f"{len(own)} scores in {suites}" if len(own) > _MAX_NOTE_LINES else None
         if many and note == FEW_DOCUMENTS:  # The table's remarks say which.
             lines.append(f"{lead}{model}, {many}: {note}.")
         elif many and all(score.notes[note] == score.samples for score in own):
@@ -148,11 +140,10 @@ def _usage(model: str, scores: Sequence[Summary]) -> list[str]:
 
 
 def as_text(scores: Sequence[Summary], *, notes: bool = True) -> str:
-    table = console.table(HEADER, _rows(scores), right=_NUMERIC)
-    blocks = [table]
+    blocks = [console.table(HEADER, _rows(scores), right=_NUMERIC)]
     for score in scores:
         if notes and score.breakdown:
-            header, rows = breakdown_table(score)
+            header, rows = _breakdown_table(score)
             blocks.append(f"{_where(score)}:\n{console.table(header, rows, right=header[2:])}")
     blocks.append("\n".join(footnotes(scores) if notes else []))
     return console.printable("\n\n".join(blocks).rstrip())
@@ -167,7 +158,7 @@ def as_markdown(scores: Sequence[Summary]) -> str:
     for score in scores:
         if score.breakdown:
             title = markup.markdown_text(_where(score))
-            lines += [f"## {title}", "", *table(*breakdown_table(score)), ""]
+            lines += [f"## {title}", "", *table(*_breakdown_table(score)), ""]
     return "\n".join(lines)
 
 
@@ -188,7 +179,7 @@ def incompleteness(scores: Sequence[Summary]) -> str | None:
     tasks = [score for score in scores if score.dataset_id]
     lines = []
     for model, own in _by_model(tasks).items():
-        # Reasons that differ only in their figures are one problem.
+        # Reasons that differ only in their numbers are one problem.
         counts, examples = Counter[str](), dict[str, str]()
         for reason, number in (item for score in own for item in score.problems.items()):
             kind = re.sub(r"\d[\d,]*", "", reason) + reason[:8]

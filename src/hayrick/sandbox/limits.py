@@ -1,4 +1,4 @@
-"""What a command may use, and the two ways in which it is held to that."""
+"""A command's resource limits, enforced by the kernel's rlimits and by polling."""
 
 import contextlib
 import subprocess
@@ -14,7 +14,7 @@ from hayrick.core.errors import HayrickError
 Limit = Literal["time", "processes", "output"]
 
 STARTED = "limits-are-set"
-_SECONDS_BETWEEN_LOOKS = 0.05
+_POLL_SECONDS = 0.05
 _STACK_KIB = 8192  # Linux's default. The user's own setting must not decide a score.
 _IDLE = (psutil.STATUS_SLEEPING, psutil.STATUS_STOPPED)
 
@@ -32,7 +32,7 @@ class Limits:
 
 
 def under_limits(command: Sequence[str], limits: Limits) -> list[str]:
-    """A command that sets the kernel's limits, says so on standard error, and becomes `command`.
+    """A command that sets the kernel's limits, says so on standard error, and execs `command`.
 
     The command's own standard error is discarded, so it cannot pose as the sandbox.
     """
@@ -53,19 +53,18 @@ def under_limits(command: Sequence[str], limits: Limits) -> list[str]:
 def watch(process: subprocess.Popen[bytes], limits: Limits, wrappers: int) -> Limit | None:
     """Wait until the process ends or passes a limit. `wrappers` of its processes are our own."""
     asleep, idle_since = 0.0, None
-    # Looks are counted, not timed, so that a suspended run can be resumed.
-    for _ in range(int(limits.backstop_seconds / _SECONDS_BETWEEN_LOOKS)):
+    # Polls are counted, not timed, so that a suspended run can be resumed.
+    for _ in range(int(limits.backstop_seconds / _POLL_SECONDS)):
         with contextlib.suppress(subprocess.TimeoutExpired):
-            process.wait(_SECONDS_BETWEEN_LOOKS)
+            process.wait(_POLL_SECONDS)
             return None
-        uses, now = _uses(process.pid), time.monotonic()
-        idle = all(use.idle for use in uses)
+        (seconds, idle), now = _usage(process.pid), time.monotonic()
         if idle and idle_since is not None:
             asleep += now - idle_since
         idle_since = now if idle else None
-        if len(uses) - wrappers > limits.processes:
+        if len(seconds) - wrappers > limits.processes:
             return "processes"
-        if asleep + sum(use.seconds for use in uses) > limits.seconds:
+        if asleep + sum(seconds) > limits.seconds:
             return "time"
     raise HayrickError(
         f"This machine is too busy to give a program {limits.seconds:g} seconds within "
@@ -73,18 +72,12 @@ def watch(process: subprocess.Popen[bytes], limits: Limits, wrappers: int) -> Li
     )
 
 
-@dataclass(frozen=True)
-class _Use:
-    seconds: float
-    idle: bool
-
-
-def _uses(pid: int) -> list[_Use]:
-    """What a process and each of its descendants has used, with their finished children."""
-    root, uses = psutil.Process(pid), []
+def _usage(pid: int) -> tuple[list[float], bool]:
+    """The CPU seconds of a process and of each descendant, and whether all of them are idle."""
+    root, seconds, idle = psutil.Process(pid), [], True
     for each in [root, *root.children(recursive=True)]:
         with contextlib.suppress(psutil.NoSuchProcess), each.oneshot():
-            times = each.cpu_times()
-            seconds = times.user + times.system + times.children_user + times.children_system
-            uses.append(_Use(seconds, each.status() in _IDLE))
-    return uses
+            times, status = each.cpu_times(), each.status()
+            seconds.append(times.user + times.system + times.children_user + times.children_system)
+            idle = idle and status in _IDLE
+    return seconds, idle

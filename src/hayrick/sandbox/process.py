@@ -1,4 +1,4 @@
-"""Run one command to its end, and tell its own failure from the sandbox's."""
+"""Run a command in the sandbox, and distinguish its own failure from the sandbox's."""
 
 import contextlib
 import functools
@@ -47,7 +47,7 @@ def run(
     """Run a command that sees only `folder`. Raises HayrickError if the sandbox does not work."""
     attempt = functools.partial(_attempt, command, folder, limits, stdin, writable)
     finished = attempt()
-    # A kill that was not ours comes from a machine short of memory, so it gets a second chance.
+    # A kill that was not ours comes from a machine short of memory, so try once more.
     return attempt() if finished.status in _KILLED and not finished.stopped else finished
 
 
@@ -57,9 +57,9 @@ def _attempt(
     # Files, unlike pipes, never make a command wait for us, and the kernel bounds their size.
     with (
         _launch(command, folder, limits, writable) as launch,
-        _file_of(stdin) as given,
-        _file_of(b"") as output,
-        _file_of(b"") as complaints,
+        _temporary_file(stdin) as given,
+        _temporary_file(b"") as output,
+        _temporary_file(b"") as errors,
     ):
         process = subprocess.Popen(
             launch.command,
@@ -67,7 +67,7 @@ def _attempt(
             env={"PATH": launch.path, "TMPDIR": "."},
             stdin=given,
             stdout=output,
-            stderr=complaints,
+            stderr=errors,
             pass_fds=launch.descriptors,
             start_new_session=True,  # With no terminal to type into, and one group to kill.
         )
@@ -77,9 +77,9 @@ def _attempt(
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
             process.wait()
-        complaint, printed = _content(complaints).decode(errors="replace"), _content(output)
-    if STARTED not in complaint.splitlines():
-        raise _unusable(first_line(OSError(complaint or "it ended without a word")))
+        error_text, printed = _content(errors).decode(errors="replace"), _content(output)
+    if STARTED not in error_text.splitlines():
+        raise _unusable(first_line(OSError(error_text or "it exited with no message")))
     if len(printed) >= limits.file_bytes:
         stopped = "output"
     return Finished(process.returncode, printed, stopped)
@@ -104,7 +104,7 @@ def _launch(
         rules = seccomp.computing_only() if alone else b""
     except HayrickError as error:
         raise _unusable(str(error)) from None
-    with _file_of(rules) as file:
+    with _temporary_file(rules) as file:
         descriptor = file.fileno() if alone else None
         yield _Launch(
             bubblewrap.confined(bwrap, limited, folder, writable=writable, seccomp_fd=descriptor),
@@ -136,7 +136,7 @@ def _warn_of_opt_out() -> None:
 
 
 @contextlib.contextmanager
-def _file_of(content: bytes) -> Iterator[IO[bytes]]:
+def _temporary_file(content: bytes) -> Iterator[IO[bytes]]:
     with tempfile.TemporaryFile() as file:
         file.write(content)
         file.seek(0)

@@ -1,4 +1,4 @@
-"""A seccomp filter for a program that only computes. It binds root too, as RLIMIT_NPROC does not.
+"""A seccomp filter for a program that only computes. Unlike RLIMIT_NPROC, it applies to root.
 
 Any other system call fails: those that start a process or a thread, open a socket, send a signal,
 or hold memory outside the address space. The program goes on, so `system("pause")` does no harm.

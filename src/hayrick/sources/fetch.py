@@ -19,9 +19,9 @@ def fetch_all(
     if mirror is None:
         unpack_members(distinct, store)
     fetched = dict(_fetch(file, mirror, store, copy) for file in distinct)
-    if doubtful := [file.name for file in fetched if not file.pinned]:
+    if unpinned := [file.name for file in fetched if not file.pinned]:
         console.warn(
-            f"the mirror's {some_of(doubtful, 3)} cannot be shown to be what the benchmark pins, "
+            f"the mirror's {some_of(unpinned, 3)} cannot be shown to be what the benchmark pins, "
             "so scores on this data are unofficial."
         )
     return fetched

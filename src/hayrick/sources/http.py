@@ -1,7 +1,6 @@
-"""Download one location into a partial file, going on from where an earlier try stopped."""
+"""Download one location into a partial file, resuming where an earlier attempt stopped."""
 
 import re
-from dataclasses import dataclass
 from pathlib import Path
 
 import httpx2
@@ -18,21 +17,18 @@ class LocationError(Exception):
     """This location did not give the file; another one may."""
 
 
-@dataclass(frozen=True)
-class Transfer:
-    resumed: bool
-    announced_sha256: str | None  # The Hub states the hash of a large file.
+def transfer(location: str, partial: Path, label: str, size: int | None) -> tuple[bool, str | None]:
+    """Complete `partial`, retrying a broken connection for as long as that gains bytes.
 
-
-def transfer(location: str, partial: Path, label: str, size: int | None) -> Transfer:
-    """Complete `partial`. A broken connection is tried again for as long as that gains bytes."""
+    Returns whether the download was resumed, and the SHA-256 that the Hub states for a large file.
+    """
     url, headers = _address(location)
     resumed = _size(partial) > 0
     with httpx2.Client(follow_redirects=True, timeout=SILENCE_SECONDS, headers=headers) as client:
         for _ in range(_TRIES):
             before = _size(partial)
             try:
-                return Transfer(resumed, _stream(client, url, partial, label, size))
+                return resumed, _stream(client, url, partial, label, size)
             except httpx2.TimeoutException:
                 reason = f"no answer for {SILENCE_SECONDS:g} seconds"
             except httpx2.HTTPError as error:

@@ -21,7 +21,7 @@ OTHER_VOCABULARIES = (
     *("sentencepiece.bpe.model", "sentencepiece.model", "spm.model", "bpe.codes"),
     *("tekken.json", "tiktoken.model"),
 )
-_ANCHORS = ("config.json", *TOKENIZER_FILES)  # Any model or tokenizer has one of these.
+_COMMON_FILES = ("config.json", *TOKENIZER_FILES)  # Any model or tokenizer has one of these.
 # In the order in which transformers looks for them.
 _CHECKPOINTS = (
     *("model.safetensors", "model.safetensors.index.json"),
@@ -31,17 +31,17 @@ _CHECKPOINTS = (
 
 def download_tokenizer(name: str, revision: str | None = None) -> Path:
     """The folder with a repository's tokenizer and config.json. Its name is the commit."""
-    with _explained(name, progress=False):
+    with _hub_errors(name, progress=False):
         try:
-            anchor = next((file for file in _ANCHORS if _exists(name, revision, file)), None)
-            if anchor is None:
+            first = next((file for file in _COMMON_FILES if _exists(name, revision, file)), None)
+            if first is None:
                 raise FileNotFoundError("it has no such model or revision")
-        except Exception:  # With no Hub to ask, transformers too goes by what the cache holds.
+        except Exception:  # If the Hub cannot be reached, use the cache, as transformers does.
             if folder := _cached_snapshot(name, revision):
                 return folder
             raise
-        folder = _download(name, revision, anchor).parent
-        _download_any(name, folder, _ANCHORS)
+        folder = _download(name, revision, first).parent
+        _download_any(name, folder, _COMMON_FILES)
         if not (folder / "tokenizer.json").exists():
             _download_any(name, folder, OTHER_VOCABULARIES)
         return folder
@@ -49,7 +49,7 @@ def download_tokenizer(name: str, revision: str | None = None) -> Path:
 
 def download_weights(name: str, commit: str) -> Path:
     """The folder with a model's configuration and weights. A warm cache needs no network."""
-    with _explained(name, progress=sys.stderr.isatty()):
+    with _hub_errors(name, progress=sys.stderr.isatty()):
         folder = _download(name, commit, "config.json").parent
         declared = json.loads((folder / "config.json").read_bytes()).get("transformers_weights")
         choices = (declared,) if declared else _CHECKPOINTS
@@ -79,7 +79,7 @@ def _download_any(name: str, snapshot: Path, files: Iterable[str]) -> None:
 
 
 def _exists(name: str, revision: str | None, file: str) -> bool:
-    """Only a 404 means no. A file that is left out for a passing error would change the prompts."""
+    """Only a 404 means no. Leaving out a file after a transient error would change the prompts."""
     from huggingface_hub import constants, errors, get_hf_file_metadata, hf_hub_url
 
     try:
@@ -95,12 +95,12 @@ def _exists(name: str, revision: str | None, file: str) -> bool:
 def _cached_snapshot(name: str, revision: str | None) -> Path | None:
     from huggingface_hub import try_to_load_from_cache
 
-    cached = (try_to_load_from_cache(name, file, revision=revision) for file in _ANCHORS)
+    cached = (try_to_load_from_cache(name, file, revision=revision) for file in _COMMON_FILES)
     return next((Path(path).parent for path in cached if isinstance(path, str)), None)
 
 
 @contextmanager
-def _explained(name: str, *, progress: bool) -> Iterator[None]:
+def _hub_errors(name: str, *, progress: bool) -> Iterator[None]:
     from huggingface_hub.utils import disable_progress_bars  # type: ignore[attr-defined]
 
     if not progress:

@@ -7,8 +7,7 @@ from hayrick.core.files import link, read_json, write_json
 from hayrick.core.hashing import bytes_digest
 from hayrick.core.sources import SourceFile
 from hayrick.sources import wording
-from hayrick.sources.download import Receipt, download
-from hayrick.sources.packaged import packaged_copy
+from hayrick.sources.download import Receipt, download, packaged_copy
 from hayrick.storage.store import Store
 
 _RECEIPTS = "receipts.json"

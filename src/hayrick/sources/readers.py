@@ -79,9 +79,8 @@ def parquet_rows(
 
     try:
         with pq.ParquetFile(inputs.path(file), buffer_size=1 << 20, pre_buffer=False) as table:
-            if missing := {name.partition(".")[0] for name in columns} - set(
-                table.schema_arrow.names
-            ):
+            wanted = {name.partition(".")[0] for name in columns}
+            if missing := wanted - set(table.schema_arrow.names):
                 raise damaged(file, f"no column '{min(missing)}'")
             batches = table.iter_batches(batch_size=at_once, columns=columns, use_threads=False)
             for number, row in enumerate(row for batch in batches for row in batch.to_pylist()):

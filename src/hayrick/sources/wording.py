@@ -25,14 +25,14 @@ def literal_at(code: bytes, line: int, column: int) -> str:
     raise ValueError(f"no string starts at line {line}, column {column}")
 
 
-def mirror_place(mirror: Path, entry: SourceFile) -> tuple[Path, str]:
+def _path_and_key(mirror: Path, entry: SourceFile) -> tuple[Path, str]:
     """A mirror keeps each family's wording in one JSON object."""
     family, _, key = entry.name.rpartition("/")
     return mirror / f"{family}.json", key
 
 
 def read_from_mirror(mirror: Path, entry: SourceFile) -> bytes | None:
-    path, key = mirror_place(mirror, entry)
+    path, key = _path_and_key(mirror, entry)
     if not path.is_file():
         return None
     try:
@@ -46,7 +46,7 @@ def read_from_mirror(mirror: Path, entry: SourceFile) -> bytes | None:
 
 
 def write_to_mirror(mirror: Path, entry: SourceFile, text: str) -> None:
-    path, key = mirror_place(mirror, entry)
+    path, key = _path_and_key(mirror, entry)
     entries = json.loads(decode_saved(path.read_bytes())) if path.exists() else {}
     entries[key] = {"text": text, "url": entry.locations[0], "sha256": entry.sha256}
     write_bytes(path, json.dumps(entries, indent=1).encode())

@@ -35,6 +35,14 @@ class Workspace:
             f"{here} is not in a Hayrick workspace. Change to one, or make one with 'hayrick init'."
         )
 
+    @staticmethod
+    def current() -> Workspace | None:
+        """For commands that also work outside a workspace."""
+        try:
+            return Workspace.find()
+        except HayrickError:
+            return None
+
     @property
     def params(self) -> Path:
         path = self.root / "params.yaml"
@@ -97,9 +105,6 @@ def _first_checkout(root: Path) -> Path:
 
 def store_without_workspace() -> Store:
     """For commands that work anywhere: the workspace's store if there is one, else the user's."""
-    try:
-        return Workspace.find().store
-    except HayrickError:
-        return Store.at(
-            Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "hayrick"
-        )
+    if workspace := Workspace.current():
+        return workspace.store
+    return Store.at(Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "hayrick")

@@ -1,7 +1,7 @@
 """The archive: every reply and score, with the sources that they need, in a folder that DVC tracks.
 
 The score stage writes it from the store, and resolve reads it back. `data/archive.json` lists its
-files; the store remembers each listing that it has taken in, by the hash that `dvc.lock` gives it.
+files; the store remembers each listing that it has imported, by the hash that `dvc.lock` gives it.
 """
 
 import hashlib
@@ -51,13 +51,13 @@ def write_archive(workspace: Workspace) -> None:
 def absorb_archive(workspace: Workspace) -> None:
     """Make sure that the store holds all of the archive that `dvc.lock` names."""
     store, listing = workspace.store, workspace.root / LISTING
-    locked = _locked_listing(workspace.root / "dvc.lock")
+    locked = _listing_md5_in(workspace.root / "dvc.lock")
     if locked is None or _marker(store, locked).exists():
         return
     pulled = listing.exists() and _md5(listing) == locked
     names = read_json(listing, Listing).files if pulled else []
     missing = [name for name in names if not (store.root / name).exists()]
-    if not pulled or not all(_inside(workspace.archive.root, name) for name in missing):
+    if not pulled or not all(_is_file_inside(workspace.archive.root, name) for name in missing):
         raise HayrickError(
             "dvc.lock names an archive of earlier replies and scores that is not here, and running "
             "without it would lose them. Run 'dvc pull' (or 'dvc checkout') first. To start afresh "
@@ -68,10 +68,9 @@ def absorb_archive(workspace: Workspace) -> None:
     write_bytes(_marker(store, locked), b"")
 
 
-def _inside(folder: Path, name: str) -> bool:
-    return (
-        not Path(name).is_absolute() and ".." not in Path(name).parts and (folder / name).is_file()
-    )
+def _is_file_inside(folder: Path, name: str) -> bool:
+    path = Path(name)
+    return not path.is_absolute() and ".." not in path.parts and (folder / path).is_file()
 
 
 def _marker(store: Store, md5: str) -> Path:
@@ -82,7 +81,7 @@ def _md5(path: Path) -> str:
     return hashlib.md5(path.read_bytes(), usedforsecurity=False).hexdigest()
 
 
-def _locked_listing(lock: Path) -> str | None:
+def _listing_md5_in(lock: Path) -> str | None:
     if not lock.exists():
         return None
     try:

@@ -75,20 +75,16 @@ def reproduce(workspace: Workspace, environment: Mapping[str, str] | None = None
     """Do what `dvc repro` does, and raise a failed stage's own error."""
     from unittest import mock
 
-    report = workspace.private / "error"
-    report.unlink(missing_ok=True)
+    error_file = workspace.private / "error"
+    error_file.unlink(missing_ok=True)
     # The stages' `python` has to be ours, whether or not its environment is activated.
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])
+    variables = {"PATH": path, ERROR_FILE: str(error_file), **(environment or {})}
     try:
-        with (
-            mock.patch.dict(
-                os.environ, {"PATH": path, ERROR_FILE: str(report), **(environment or {})}
-            ),
-            open_dvc(workspace) as repo,
-        ):
+        with mock.patch.dict(os.environ, variables), open_dvc(workspace) as repo:
             repo.reproduce()
     except HayrickError:
-        status, _, message = (report.read_text() if report.exists() else "").partition("\n")
+        status, _, message = (error_file.read_text() if error_file.exists() else "").partition("\n")
         if status == "130":
             raise KeyboardInterrupt from None
         if message:
@@ -99,6 +95,7 @@ def reproduce(workspace: Workspace, environment: Mapping[str, str] | None = None
 
 @contextmanager
 def _quiet() -> Iterator[None]:
+    """Silence DVC's log, and turn its exceptions into ours."""
     from dvc.exceptions import DvcException
 
     logger = logging.getLogger("dvc")

@@ -1,4 +1,4 @@
-"""Which tasks and categories put the models in the same order, and which an outside ranking."""
+"""Rank correlations between tasks and categories, and with an outside ranking of the models."""
 
 import itertools
 from collections.abc import Iterator, Mapping
@@ -12,10 +12,10 @@ from hayrick.statistics import Correlation, holm, spearman
 
 OUTSIDE = "outside ranking"
 Measures = Mapping[str, Mapping[str, float]]  # Each one's value for each model. Higher is better.
-Found = Mapping[tuple[str, str], Correlation]
+Correlations = Mapping[tuple[str, str], Correlation]
 _NOTE = (
     "Each pair is correlated over the models with a complete score on both, if there are three or "
-    "more and they are not all level. The adjusted p allows for all the pairs in the table. "
+    "more and they are not all tied. The adjusted p allows for all the pairs in the table. "
     "A mean contains its tasks, which raises its correlation with them and with any other mean of "
     "them."
 )
@@ -55,7 +55,7 @@ def _families(standings: Standings) -> Iterator[tuple[str, str, Mapping[str, Sta
 
 
 def _longest(standings: list[Standing]) -> Standing:
-    """Of the lengths that the most models have completed."""
+    """The longest of the lengths that the most models have completed."""
     return max(reversed(standings), key=lambda each: len(each.ranked))
 
 
@@ -63,7 +63,7 @@ def _scores(standing: Standing) -> dict[str, float]:
     return {model: result.estimate.mean for model, result in standing.ranked.items()}
 
 
-def _correlations(measures: Measures) -> Found:
+def _correlations(measures: Measures) -> Correlations:
     found = {}
     for (first, ours), (second, theirs) in itertools.combinations(measures.items(), 2):
         shared = [model for model in ours if model in theirs]
@@ -76,7 +76,7 @@ def _p_value(value: float) -> Cell:
     return Cell("<0.001" if value < 0.001 else f"{value:.3f}", value)
 
 
-def _table(name: str, title: str, found: Found, family: Mapping[str, Standing]) -> Table:
+def _table(name: str, title: str, found: Correlations, family: Mapping[str, Standing]) -> Table:
     marks = {name: marks_of(standing.ranked.values()) for name, standing in family.items()}
     adjusted = dict(zip(found, holm([each.p_value for each in found.values()]), strict=True))
     rows = [

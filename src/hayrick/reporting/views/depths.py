@@ -11,7 +11,7 @@ from hayrick.reporting.results import Samples
 from hayrick.reporting.standings import Standing
 from hayrick.statistics import estimate_mean
 
-_MOST_ROWS = 11  # 0%, 10%, … 100%.
+_MAX_ROWS = 11  # 0%, 10%, … 100%.
 _NOTE = (
     "Depth runs from the start of the context (0%) to its end. Only complete scores are drawn, "
     "and a tile rests on {samples}."
@@ -43,8 +43,8 @@ def depth_figure(subject: str, standings: Sequence[Standing]) -> Figure | None:
 
 
 def depth_bands(depths: Collection[float], samples: int) -> dict[float, str]:
-    """Each depth's row, from the top: its own if there are few, else a fifth or a tenth."""
-    if len(depths) <= _MOST_ROWS:
+    """Each depth's row label, in order: the depth if there are few, else a band of 20% or 10%."""
+    if len(depths) <= _MAX_ROWS:
         return {depth: f"{100 * depth:.3g}%" for depth in sorted(depths)}
     step = 10 if samples >= 100 else 20
     # Rounding keeps 0.3, which is stored as 0.29999…, in its own band.

@@ -38,7 +38,7 @@ def groups(standings: Standings) -> list[Group]:
     """Each suite's lengths, the shortest first, and then those of the tasks that have no suite."""
     found = list(_of_suites(standings))
     found = [group for group in found if not _is_repeated(group, found)]
-    # The report opens on the first, and a run of haystack is not about the starter within it.
+    # The report opens on the first, so a suite inside another (starter in haystack) goes later.
     parts = {group.suite for group in found if any(group.keys < other.keys for other in found)}
     return [*sorted(found, key=lambda group: group.suite in parts), *_of_own_tasks(standings)]
 
@@ -49,7 +49,7 @@ def control_of(standings: Standings, task: str) -> Standing | None:
 
 
 def _of_own_tasks(standings: Standings) -> Iterator[Group]:
-    """A control has no length, so it stands beside its task at each of that one's."""
+    """A control has no length, so it is shown beside its task at every length."""
     known = {*SUITES, *(task.name for suite in SUITES.values() for task in suite.tasks)}
     names = [name for name in standings if name not in known]
     controls = {control.task for name in names if (control := control_of(standings, name))}
@@ -83,13 +83,12 @@ def _by_length(standings: Standings, names: list[str]) -> Iterator[tuple[Length,
 
 def subjects(standings: Standings) -> list[str]:
     """Suites first, then tasks."""
-    return [*(name for name in SUITES if name in standings)] + [
-        name for name in standings if name not in SUITES
-    ]
+    suites = [name for name in SUITES if name in standings]
+    return suites + [name for name in standings if name not in SUITES]
 
 
 def at_lengths(standings: Standings, subject: str) -> list[Standing]:
-    """Those at a stated length, the shortest first."""
+    """The standings that have a length, the shortest first."""
     return [each for each in standings.get(subject, {}).values() if each.length is not None]
 
 

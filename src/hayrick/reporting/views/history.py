@@ -16,7 +16,6 @@ from hayrick.reporting.views.groups import subjects
 from hayrick.scoring.records import Summary
 from hayrick.storage.store import Store
 
-Making = tuple[str, str]  # A score's trial, and its measure.
 _LATEST = 50
 _NOTE = (
     f"The latest {_LATEST} scores of each model or folder of checkpoints. Only complete scores are "
@@ -43,11 +42,11 @@ class Run:
 
 def pages(standings: Standings, stores: Sequence[Store]) -> Iterator[Page]:
     @functools.cache
-    def making(score_id: str) -> Making:
+    def trial_and_measure(score_id: str) -> tuple[str, str]:
         record = find_record(stores, score_id)
-        if made_from := record.provenance:
-            return str(made_from.model.get("trial", "")), measure_of(record.summary, made_from)
-        trials, measures = zip(*map(making, record.members), strict=True)
+        if provenance := record.provenance:
+            return str(provenance.model.get("trial", "")), measure_of(record.summary, provenance)
+        trials, measures = zip(*map(trial_and_measure, record.members), strict=True)
         return trials[0], digest(measures)
 
     stored = defaultdict(list)
@@ -56,11 +55,11 @@ def pages(standings: Standings, stores: Sequence[Store]) -> Iterator[Page]:
     for subject in subjects(standings):
         for length, standing in standings[subject].items():
             if series := _series(_with_current(stored[subject, length], standing)):
-                yield Page(subject, standing.label, _blocks(standing, series, making))
+                yield Page(subject, standing.label, _blocks(standing, series, trial_and_measure))
 
 
 def _with_current(stored: Sequence[Run], standing: Standing) -> Iterator[Run]:
-    """A record keeps the name that its model had at first. A current score goes by today's."""
+    """A record keeps its model's original name. Show a current score under today's name."""
     for run in stored:
         same = [r for r in standing.results.values() if r.summary.score_id == run.summary.score_id]
         yield from [replace(run, summary=r.summary, number=r.number) for r in same] or [run]
@@ -77,11 +76,11 @@ def _series(runs: Iterator[Run]) -> list[list[Run]]:
 
 
 def _blocks(
-    standing: Standing, series: Sequence[Sequence[Run]], making: Callable[[str], Making]
+    standing: Standing, series: list[list[Run]], trial_and_measure: Callable[[str], tuple[str, str]]
 ) -> list[Table | Figure]:
     rows, points = list[list[Cell | None]](), []
     for order, run in (numbered for own in series for numbered in enumerate(own, start=1)):
-        score, (trial, measure) = run.summary, making(run.summary.score_id)
+        score, (trial, measure) = run.summary, trial_and_measure(run.summary.score_id)
         made, measure = run.made_at[:16].replace("T", " "), short(measure)
         rows.append(
             [

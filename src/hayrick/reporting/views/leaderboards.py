@@ -18,7 +18,7 @@ _RANKS = (
     "Ranges are 95% intervals. A rank such as 1–3 spans the places that paired tests on the "
     "shared samples cannot rule out, after Holm's correction."
 )
-_MOST_GROUPS = 4  # A finer breakdown is left to the score's own page.
+_MAX_GROUPS = 4  # A finer breakdown is left to the score's own page.
 
 
 def pages(standings: Standings, models: Sequence[str]) -> Iterator[Page]:
@@ -30,7 +30,7 @@ def pages(standings: Standings, models: Sequence[str]) -> Iterator[Page]:
             curves = curve_figure(suite, at_lengths(standings, suite), models)
             table = _over_lengths(standings, suite, models)
             yield Page(suite, "all lengths", [table, curves] if curves else [table])
-        elif swept:  # With no mean to follow over the lengths, each task is followed.
+        elif swept:  # The suite has no mean, so each task gets a table by length.
             yield Page(suite, "all lengths", [_over_lengths(standings, t, models) for t in swept])
         for group in own:
             yield _at_length(group, models)
@@ -46,7 +46,7 @@ def _over_lengths(standings: Standings, subject: str, models: Sequence[str]) -> 
         ({"overall": overall} if overall else {}) | {each.label: each for each in columns},
         models,
         extras=_figures(overall) if overall else {},
-        notes=[*(_rule(subject) if suite else ()), _RANKS],
+        notes=[*(_mean_note(subject) if suite else ()), _RANKS],
         lead=0 if overall else len(lengths) - 1,
     )
 
@@ -54,7 +54,7 @@ def _over_lengths(standings: Standings, subject: str, models: Sequence[str]) -> 
 def _at_length(group: Group, models: Sequence[str]) -> Page:
     columns = {"mean": group.mean} if group.mean else {}
     columns |= {group.name_of(member): member for member in group.members}
-    notes = _rule(group.suite) if group.mean else []
+    notes = _mean_note(group.suite) if group.mean else []
     if group.absent and not group.mean:
         notes.append(f"There is no mean, which also needs {some_of(group.absent, 5)}.")
     name, title = f"leaderboard {group.suite} {group.label}", f"{group.suite} at {group.label}"
@@ -70,7 +70,7 @@ def _at_length(group: Group, models: Sequence[str]) -> Page:
     return Page(group.suite, group.label, blocks)
 
 
-def _rule(name: str) -> list[str]:
+def _mean_note(name: str) -> list[str]:
     suite = SUITES[name]
     parts = "categories" if suite.categories else "tasks"
     whose = " The benchmark itself defines no overall score." if suite.mean == "ours" else ""
@@ -109,7 +109,7 @@ def _board(
 
 
 def _figures(standing: Standing) -> dict[Column, dict[str, Cell]]:
-    """What the benchmark reports beside the score. An incomplete score's would mislead."""
+    """The benchmark's extra figures, for ranked scores only: partial ones would mislead."""
     columns: dict[Column, dict[str, Cell]] = {}
     for model, result in standing.ranked.items():
         for name, value in result.summary.figures.items():
@@ -133,7 +133,7 @@ def _breakdown(standing: Standing) -> dict[Column, dict[str, Cell]]:
     for model, result in standing.ranked.items():
         sizes = Counter(part.by for part in result.summary.breakdown)
         for part in result.summary.breakdown:
-            if sizes[part.by] <= _MOST_GROUPS:
+            if sizes[part.by] <= _MAX_GROUPS:
                 cell = Cell(f"{part.score:.3f}", part.score, part.ci_low, part.ci_high)
                 columns.setdefault(Column(f"{part.by}: {part.group}", "estimate"), {})[model] = cell
     return columns

@@ -1,4 +1,4 @@
-"""For the side-by-side view: each pair of models' tests, in rows that the page lays out."""
+"""For the side-by-side view: the paired tests of each pair of models, as rows of numbers."""
 
 from collections import defaultdict
 

@@ -1,4 +1,4 @@
-"""Tables in Markdown, LaTeX and CSV. In each, text from a model or a user stays text."""
+"""Tables in Markdown, LaTeX and CSV. Text from a model or a user is escaped in each."""
 
 import csv
 import io
@@ -65,11 +65,11 @@ def latex_table(
 
 def csv_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     output = io.StringIO()
-    csv.writer(output).writerows(map(_inert, row) for row in (header, *rows))
+    csv.writer(output).writerows(map(_escape_formula, row) for row in (header, *rows))
     return output.getvalue()
 
 
-def _inert(value: object) -> object:
+def _escape_formula(value: object) -> object:
     """A spreadsheet would run a cell that starts like a formula."""
     starts_like_one = isinstance(value, str) and value.lstrip().startswith(tuple("=+-@"))
     return f"'{value}" if starts_like_one else value
