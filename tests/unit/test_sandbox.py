@@ -82,7 +82,7 @@ def test_a_program_that_runs_too_long_is_stopped(body, monkeypatch):
 
 
 def test_waiting_for_a_busy_machine_is_not_the_programs_time(tmp_path, monkeypatch):
-    monkeypatch.setattr(limits, "_uses", lambda _pid: [limits._Use(seconds=0, idle=False)])
+    monkeypatch.setattr(limits, "_usage", lambda _pid: ([0.0], False))  # No CPU, never idle.
     brief = replace(SHELL, seconds=0.05)
     assert sandbox.run(["sleep", "0.5"], tmp_path, brief).stopped is None
     monkeypatch.setattr(sandbox.Limits, "backstop_seconds", 1)
