@@ -211,9 +211,8 @@ def test_a_real_entailment_model_is_loaded_once_batched_and_never_asked_twice(
 
 def ask(lab, run, scripted_server, name, template, pairs):
     run("asqa", scripted_server(), until="resolve", entailment=name)
-    with entailment.start(
-        read_plan(lab.workspace, RunPlan).entailment, lab.workspace, None
-    ) as engine:
+    model = read_plan(lab.workspace, RunPlan).entailment
+    with model.provider.start(model, lab.workspace, None) as engine:
         prompts = (Prompt.completion([template[0], a, template[1], b, ""]) for a, b in pairs)
         return [engine.complete(Request(each, Decoding(10)), 0, 0) for each in prompts]
 
