@@ -1,6 +1,6 @@
 """SQuAD and HotpotQA, read as a pool of documents and questions about them."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from hayrick.core.sources import SourceFile, github_location, hub_location
@@ -8,7 +8,7 @@ from hayrick.core.task import Inputs
 from hayrick.sources.readers import whole_json
 
 _SQUAD_COMMIT = "eee5fdbf62f8613a7812b03419e6b29617b74fd1"
-SQUAD_FILE = SourceFile(
+_SQUAD_FILE = SourceFile(
     name="squad/dev-v2.0.json",
     locations=(
         "https://rajpurkar.github.io/SQuAD-explorer/dataset/dev-v2.0.json",
@@ -22,7 +22,7 @@ SQUAD_FILE = SourceFile(
 )
 
 _HOTPOTQA_URL = "http://curtis.ml.cmu.edu/datasets/hotpot/hotpot_dev_distractor_v1.json"
-HOTPOTQA_FILE = SourceFile(
+_HOTPOTQA_FILE = SourceFile(
     name="hotpotqa/hotpot_dev_distractor_v1.json",
     # The authors' host is often down. The hash makes other people's copies safe to use.
     locations=(
@@ -53,6 +53,13 @@ class Question:
 class Corpus:
     pool: list[str]  # The distinct documents, sorted by code point.
     questions: list[Question]
+
+
+@dataclass(frozen=True)
+class Dataset:
+    summary: str  # Of a task that asks its questions.
+    file: SourceFile
+    read: Callable[[Inputs], Corpus]
 
 
 @dataclass(frozen=True)
@@ -94,8 +101,8 @@ def _number(documents: Iterable[str]) -> dict[str, int]:
     return {document: index for index, document in enumerate(sorted(set(documents)))}
 
 
-def read_squad(inputs: Inputs) -> Corpus:
-    articles = [article.paragraphs for article in whole_json(inputs, SQUAD_FILE, _Squad).data]
+def _read_squad(inputs: Inputs) -> Corpus:
+    articles = [article.paragraphs for article in whole_json(inputs, _SQUAD_FILE, _Squad).data]
     index = _number(paragraph.context for article in articles for paragraph in article)
     questions = []
     for article in articles:
@@ -110,8 +117,8 @@ def read_squad(inputs: Inputs) -> Corpus:
     return Corpus(list(index), questions)
 
 
-def read_hotpotqa(inputs: Inputs) -> Corpus:
-    rows = whole_json(inputs, HOTPOTQA_FILE, list[_HotpotRow])
+def _read_hotpotqa(inputs: Inputs) -> Corpus:
+    rows = whole_json(inputs, _HOTPOTQA_FILE, list[_HotpotRow])
     documents = [[f"{title}\n{''.join(text)}" for title, text in row.context] for row in rows]
     index = _number(document for own in documents for document in own)
     questions = [
@@ -119,3 +126,7 @@ def read_hotpotqa(inputs: Inputs) -> Corpus:
         for row, own in zip(rows, documents, strict=True)
     ]
     return Corpus(list(index), questions)
+
+
+SQUAD = Dataset("Answer a question from one of many paragraphs", _SQUAD_FILE, _read_squad)
+HOTPOTQA = Dataset("Answer a two-hop question from many paragraphs", _HOTPOTQA_FILE, _read_hotpotqa)

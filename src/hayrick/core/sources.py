@@ -1,6 +1,5 @@
 """How a task names the files and the wording that it needs."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
@@ -104,23 +103,25 @@ class Upstream:
     licence: str
     credit: str
 
-    def wording(
-        self, entry: str, path: str, sha256: str, at: tuple[int, int] | None = None
-    ) -> SourceFile:
-        """The string at a line and column of a Python file, or without `at` a whole file."""
-        return SourceFile(
-            name=f"wording/{self.family}/{entry}",
-            kind="wording",
-            locations=(github_location(self.repository, self.commit, path),),
-            revision=self.commit,
-            sha256=sha256,
-            licence=self.licence,
-            credit=self.credit,
-            literal_at=at,
-        )
+    def table(self, listing: str) -> dict[str, SourceFile]:
+        """The wording that a listing names, by entry.
 
-    def table(
-        self, places: Mapping[str, tuple[str, str, tuple[int, int] | None]]
-    ) -> dict[str, SourceFile]:
-        """The wording of each entry, from its file, hash and place."""
-        return {entry: self.wording(entry, *place) for entry, place in places.items()}
+        A line `[PATH]` starts an upstream file. Each line below it is `ENTRY PLACE SHA-256`, where
+        the place is the `LINE:COLUMN` of a Python string, or `whole` for the whole file.
+        """
+        entries = {}
+        for section in listing.split("[")[1:]:
+            path, _, rows = section.partition("]\n")
+            for entry, place, sha256 in map(str.split, rows.splitlines()):
+                line, _, column = place.partition(":")
+                entries[entry] = SourceFile(
+                    name=f"wording/{self.family}/{entry}",
+                    kind="wording",
+                    locations=(github_location(self.repository, self.commit, path),),
+                    revision=self.commit,
+                    sha256=sha256,
+                    licence=self.licence,
+                    credit=self.credit,
+                    literal_at=None if place == "whole" else (int(line), int(column)),
+                )
+        return entries

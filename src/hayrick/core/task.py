@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import random
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -250,7 +251,7 @@ class Task:
     unit: Unit
     lengths: tuple[Length, ...]
     samples: int | None
-    seed: int
+    seed: int = 42
     options: Mapping[str, Any] = field(default_factory=dict)
     allowed: Mapping[str, Between | tuple[Any, ...]] = field(default_factory=dict)  # By option.
     decoding: Callable[[Spec], Decoding]
@@ -259,7 +260,7 @@ class Task:
     departures: tuple[str, ...] = ()  # Where we differ so much that no score is official.
 
     sources: Callable[[Spec], Sequence[SourceFile]] = NO_SOURCES
-    filter_rule: str
+    filter_rule: str = "none"
     candidates: Callable[[Inputs], Iterable[Candidate]]
     choose: Callable[[Spec, Sequence[Candidate]], Sequence[Candidate]] = choose_seeded
     build: Callable[[Inputs, Sequence[Candidate]], Iterable[Sample]]
@@ -285,6 +286,17 @@ class Task:
         """The sources that a dataset is made from."""
         published = (file for file in self.sources(spec) if file.name not in spec.absent)
         return [*published, *(own_file(name, sha256) for name, sha256 in spec.own.items())]
+
+
+# A task whose samples are generated to fill the length, in the model's own tokens.
+generated_task = functools.partial(
+    Task,
+    unit="tokens",
+    filter_rule="none: each problem is generated to fit the length",
+    candidates=numbered_problems,
+    fits_model=True,
+    fills_length=True,
+)
 
 
 @dataclass(frozen=True)

@@ -35,9 +35,9 @@ def shuffled(documents: Documents, seed: str) -> Iterator[str]:
             yield text
 
 
-def from_seeded_place(texts: Iterable[str], seed: str) -> Iterator[str]:
-    """Start inside the first text, or one long document would give every sample one opening."""
-    rest = iter(texts)
+def from_seeded_place(documents: Documents, seed: str) -> Iterator[str]:
+    """The shuffled texts, starting inside the first, so that one long document's samples differ."""
+    rest = shuffled(documents, seed)
     first = next(rest, "")
     start = boundary_near(first, random.Random(seed).random())
     yield first[start:]

@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import sqlite3
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from hayrick.benchmarks.haystack.boundaries import SPACED
@@ -11,7 +11,7 @@ from hayrick.benchmarks.haystack.own_documents import Documents, own_documents
 from hayrick.core.errors import HayrickError
 from hayrick.core.hashing import bytes_digest, digest, short
 from hayrick.core.sources import QUESTIONS
-from hayrick.core.task import Inputs
+from hayrick.core.task import Inputs, Questions
 from hayrick.reading import Question, document_finder, each_question
 from hayrick.reading.documents import READERS, suffix_of
 from hayrick.reading.tables import at_row
@@ -27,11 +27,12 @@ class QuestionFile:
     def blaming(self, question: Question) -> contextlib.AbstractContextManager[None]:
         return at_row(self.name, question.row)
 
+    def text_of(self, question: Question) -> str:
+        return self.documents.text(question.document)
+
 
 @contextlib.contextmanager
-def open_questions(
-    inputs: Inputs, columns: Mapping[str, str] | None, sheet: str | None
-) -> Iterator[QuestionFile]:
+def open_questions(inputs: Inputs, declared: Questions) -> Iterator[QuestionFile]:
     (entry,) = (name for name in inputs.paths if name.startswith(QUESTIONS))
     name, folder = entry.removeprefix(QUESTIONS), own_documents(inputs)
     # Documents that are written in the table wait in a temporary file, not in memory.
@@ -40,7 +41,9 @@ def open_questions(
         find = document_finder(folder.names) if folder else functools.partial(_shelve, shelf)
         questions, repeats = [], {}
         firsts: dict[str, Question] = {}
-        for written in each_question(inputs.paths[entry], name, columns, sheet):
+        for written in each_question(
+            inputs.paths[entry], name, dict(declared.columns), declared.sheet
+        ):
             with at_row(name, written.row):
                 question = _identified(replace(written, document=find(written.document)))
                 first = firsts.setdefault(str(question.id), question)

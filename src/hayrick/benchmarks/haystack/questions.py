@@ -38,7 +38,6 @@ def declared_task(name: str, declared: Questions) -> Task:
         unit="tokens",
         lengths=(4096, 8192),
         samples=None,
-        seed=42,
         options={"prefill": False},
         decoding=_decoding,
         filter_rule="a question is dropped if it is a repeat, or if its evidence cannot be fitted",
@@ -75,13 +74,13 @@ def _decoding(spec: Spec) -> Decoding:
 
 def _placements(declared: Questions, inputs: Inputs) -> Iterator[Candidate]:
     """A candidate for each question at each depth, or one for a question that is dropped."""
-    with open_questions(inputs, dict(declared.columns), declared.sheet) as file:
+    with open_questions(inputs, declared) as file:
         for question in file.questions:
             candidate = _candidate(declared, file, question)
             with file.blaming(question):
-                excerpt = excerpt_for(inputs, question, file.documents.text(question.document))
+                excerpt = excerpt_for(inputs, question, file.text_of(question))
             if reason := candidate.dropped or excerpt.dropped:
-                words = count_words(file.documents.text(question.document))
+                words = count_words(file.text_of(question))
                 yield replace(candidate, words=words, dropped=reason)
             else:
                 for percent in _depths(declared):
@@ -89,7 +88,7 @@ def _placements(declared: Questions, inputs: Inputs) -> Iterator[Candidate]:
 
 
 def _control_questions(declared: Questions, inputs: Inputs) -> list[Candidate]:
-    with open_questions(inputs, dict(declared.columns), declared.sheet) as file:
+    with open_questions(inputs, declared) as file:
         return [_candidate(declared, file, question) for question in file.questions]
 
 
@@ -120,14 +119,14 @@ def _choose_in_rounds(spec: Spec, kept: Sequence[Candidate]) -> list[Candidate]:
 
 
 def _build(declared: Questions, inputs: Inputs, chosen: Sequence[Candidate]) -> Iterator[Sample]:
-    with open_questions(inputs, dict(declared.columns), declared.sheet) as file:
+    with open_questions(inputs, declared) as file:
         by_row = {question.row: question for question in file.questions}
         unasked, alone = tuple(_unasked(inputs, file)), _has_one_document(file)
         for candidate in chosen:
             question = by_row[candidate.row]
             depth = _depths(declared)[candidate.source_id.rpartition("@")[2]]
             with file.blaming(question):
-                excerpt = excerpt_for(inputs, question, file.documents.text(question.document))
+                excerpt = excerpt_for(inputs, question, file.text_of(question))
                 prompt, notes = among_documents(inputs, file.documents, question, excerpt, depth)
             yield Sample(
                 source_id=candidate.source_id,
@@ -143,7 +142,7 @@ def _build(declared: Questions, inputs: Inputs, chosen: Sequence[Candidate]) -> 
 def _unasked(inputs: Inputs, file: QuestionFile) -> Iterator[str]:
     """Scores at two lengths may be of different questions, which their reader has to know."""
     distinct = [each for each in file.questions if each.row not in file.repeats]
-    excerpts = (excerpt_for(inputs, each, file.documents.text(each.document)) for each in distinct)
+    excerpts = (excerpt_for(inputs, each, file.text_of(each)) for each in distinct)
     if count := sum(bool(excerpt.dropped) for excerpt in excerpts):
         yield (
             f"{count} of the {len(distinct)} questions do not fit this length and are not asked "
@@ -154,7 +153,7 @@ def _unasked(inputs: Inputs, file: QuestionFile) -> Iterator[str]:
 def _build_control(
     declared: Questions, inputs: Inputs, chosen: Sequence[Candidate]
 ) -> Iterator[Sample]:
-    with open_questions(inputs, dict(declared.columns), declared.sheet) as file:
+    with open_questions(inputs, declared) as file:
         by_row = {question.row: question for question in file.questions}
         alone = _has_one_document(file)
     for candidate in chosen:

@@ -16,7 +16,6 @@ from hayrick.benchmarks.haystack.own_documents import (
     Documents,
     from_seeded_place,
     own_documents,
-    shuffled,
     with_breaks,
 )
 from hayrick.benchmarks.haystack.problems import Problem, Setting
@@ -30,7 +29,7 @@ from hayrick.core.task import (
     Scorer,
     Spec,
     Task,
-    numbered_problems,
+    generated_task,
 )
 
 _CODE = re.compile(r"(?<!\d)\d{3},?\d{3}(?!\d)")
@@ -59,7 +58,7 @@ ONLY_CODE = Scorer("only_code", 1, score_only_code)
 
 def _window(documents: Documents, seed: str, answer: str) -> Iterator[str]:
     """Real text, less any sentence that has the answer by accident."""
-    texts = from_seeded_place(shuffled(documents, seed), seed)
+    texts = from_seeded_place(documents, seed)
     accident = re.compile(rf"[^.\n]{{0,200}}{answer[:3]},?{answer[3:]}[^.\n]{{0,200}}\.? ?")
     spellings = (answer, f"{int(answer):,}")
     return with_breaks(
@@ -68,7 +67,9 @@ def _window(documents: Documents, seed: str, answer: str) -> Iterator[str]:
     )
 
 
-def _task(name: str, summary: str, pose: Callable[[Setting], Problem], scorer: Scorer) -> Task:
+def _task(kind: str, summary: str, pose: Callable[[Setting], Problem], scorer: Scorer) -> Task:
+    name = f"haystack/{kind}"
+
     def build(inputs: Inputs, chosen: Sequence[Candidate]) -> Iterator[Sample]:
         documents = own_documents(inputs)
         for candidate in chosen:
@@ -93,39 +94,29 @@ def _task(name: str, summary: str, pose: Callable[[Setting], Problem], scorer: S
         runs_on = spec.mode == "completion" and scorer is ONLY_CODE
         return Decoding(max_tokens=ANSWER_TOKENS, stop=(".", "\n") if runs_on else ())
 
-    return Task(
+    return generated_task(
         name=name,
         version=1,
         summary=summary,
-        unit="tokens",
         lengths=(1024, 2048),
         samples=4,
-        seed=42,
         options={"prefill": False},
         decoding=decoding,
-        filter_rule="none: each problem is generated to fit the length",
-        candidates=numbered_problems,
         build=build,
         measure=lambda inputs, sample: prompt_size(inputs, sample.prompt),
-        fits_model=True,
-        fills_length=True,
         takes_documents=True,
         scorer=scorer,
     )
 
 
-NEEDLE = _task(
-    "haystack/needle", "Find one fact in prose, at swept depths", problems.needle, FIRST_CODE
-)
-KEY_VALUE = _task(
-    "haystack/key_value", "Look up one key among many alike", problems.key_value, FIRST_CODE
-)
+NEEDLE = _task("needle", "Find one fact in prose, at swept depths", problems.needle, FIRST_CODE)
+KEY_VALUE = _task("key_value", "Look up one key among many alike", problems.key_value, FIRST_CODE)
 MULTI_HOP = _task(
-    "haystack/multi_hop", "Follow two links to a code, among decoys", problems.multi_hop, ONLY_CODE
+    "multi_hop", "Follow two links to a code, among decoys", problems.multi_hop, ONLY_CODE
 )
 AGGREGATION = _task(
-    "haystack/aggregation", "Find the number that recurs most", problems.aggregation, ONLY_CODE
+    "aggregation", "Find the number that recurs most", problems.aggregation, ONLY_CODE
 )
 CONVERSATION = _task(
-    "haystack/conversation", "Recall the reply to an earlier turn", problems.conversation, ONLY_CODE
+    "conversation", "Recall the reply to an earlier turn", problems.conversation, ONLY_CODE
 )

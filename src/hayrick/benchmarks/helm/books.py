@@ -5,7 +5,7 @@ import string
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from hayrick.benchmarks.helm.protocol import HELM, helm_task, within_limit, words
+from hayrick.benchmarks.helm.protocol import WORDING, helm_task, within_limit, words
 from hayrick.benchmarks.infinitebench.files import data_file
 from hayrick.core.hashing import bytes_digest, short
 from hayrick.core.prompts import Decoding, Prompt
@@ -16,19 +16,7 @@ from hayrick.sources.readers import json_lines
 
 CHOICE_FILE = data_file("longbook_choice_eng")
 SUMMARY_FILE = data_file("longbook_sum_eng")
-_RUN_SPECS = "src/helm/benchmark/run_specs/long_context_run_specs.py"
-INSTRUCTIONS = HELM.wording(
-    "mc_instructions",
-    _RUN_SPECS,
-    "daf989fe01dbf7f8fb769018b2ec4f66d324a9766cddded049eb22a013037b97",
-    at=(42, 21),
-)
-CLOSING = HELM.wording(
-    "mc_closing",
-    _RUN_SPECS,
-    "019075225ceea1c0e15ed01d06e429abd42de3d6d737baeb029f89fc76de52cf",
-    at=(47, 22),
-)
+INSTRUCTIONS, CLOSING = WORDING["mc_instructions"], WORDING["mc_closing"]
 
 
 @dataclass(frozen=True)

@@ -7,13 +7,22 @@ from hayrick.core.sources import Upstream
 from hayrick.core.task import Candidate, Spec, Task
 from hayrick.core.text import count_words
 
-HELM = Upstream(
+UPSTREAM = Upstream(
     family="helm",
     repository="stanford-crfm/helm",
     commit="63754d05db6f874e41a395880fb573890a13e791",
     licence="Apache-2.0",
     credit="Stanford CRFM",
 )
+WORDING = UPSTREAM.table("""
+[src/helm/benchmark/run_specs/long_context_run_specs.py]
+mc_instructions   42:21   daf989fe01dbf7f8fb769018b2ec4f66d324a9766cddded049eb22a013037b97
+mc_closing        47:22   019075225ceea1c0e15ed01d06e429abd42de3d6d737baeb029f89fc76de52cf
+[src/helm/benchmark/scenarios/ruler_qa_scenarios.py]
+ruler_qa_template 30:16   15017066bdc1a1671b611ab9abf216a3fc63957a987b7c59275ca5c958849180
+[src/helm/benchmark/scenarios/ruler_qa_scenario_helper.py]
+ruler_document    77:18   ce8bd2851618becfb57dffd626111f577bb4ba0d18e5704dcedcddd227c66098
+""")
 
 
 def words(text: str) -> int:

@@ -6,31 +6,19 @@ be skipped. Draws handle document numbers and word counts; only the kept prompts
 
 import functools
 import random
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from hayrick.benchmarks import qa_corpora
-from hayrick.benchmarks.helm.protocol import HELM, helm_task, words
+from hayrick.benchmarks.helm.protocol import WORDING, helm_task, words
 from hayrick.benchmarks.qa_corpora import Corpus, Question
 from hayrick.core.errors import HayrickError
 from hayrick.core.prompts import Decoding, Prompt
-from hayrick.core.sources import SourceFile
 from hayrick.core.task import AnswerKey, Candidate, Inputs, Sample, Task, always
 from hayrick.core.text import count_words, fill
 from hayrick.scorers.metrics import SUBSTRING
 from hayrick.sources.readers import damaged
 
-TEMPLATE = HELM.wording(
-    "ruler_qa_template",
-    "src/helm/benchmark/scenarios/ruler_qa_scenarios.py",
-    "15017066bdc1a1671b611ab9abf216a3fc63957a987b7c59275ca5c958849180",
-    at=(30, 16),
-)
-DOCUMENT = HELM.wording(
-    "ruler_document",
-    "src/helm/benchmark/scenarios/ruler_qa_scenario_helper.py",
-    "ce8bd2851618becfb57dffd626111f577bb4ba0d18e5704dcedcddd227c66098",
-    at=(77, 18),
-)
+TEMPLATE, DOCUMENT = WORDING["ruler_qa_template"], WORDING["ruler_document"]
 
 QUESTIONS = 500
 ANSWER_WORDS = 32  # The room that HELM leaves for the answer.
@@ -129,12 +117,12 @@ def _around_document(template: str, place: int) -> tuple[str, str]:
     return f"\n\n{before}" if place else before, after
 
 
-def _task(name: str, summary: str, file: SourceFile, read: Callable[[Inputs], Corpus]) -> Task:
+def _task(name: str, dataset: qa_corpora.Dataset) -> Task:
     def candidates(_inputs: Inputs) -> list[Candidate]:
         return [Candidate(str(number), number) for number in range(QUESTIONS)]
 
     def build(inputs: Inputs, chosen: Sequence[Candidate]) -> Iterator[Sample]:
-        corpus = read(inputs)
+        file, corpus = dataset.file, dataset.read(inputs)
         if len(corpus.questions) < QUESTIONS:
             raise damaged(file, f"it has {len(corpus.questions)} questions; HELM draws {QUESTIONS}")
         haystacks = _Haystacks(inputs, corpus)
@@ -146,9 +134,9 @@ def _task(name: str, summary: str, file: SourceFile, read: Callable[[Inputs], Co
     return helm_task(
         name=name,
         version=1,
-        summary=summary,
+        summary=dataset.summary,
         decoding=always(Decoding(max_tokens=100)),
-        sources=always((file, TEMPLATE, DOCUMENT)),
+        sources=always((dataset.file, TEMPLATE, DOCUMENT)),
         filter_rule=f"the first {QUESTIONS} questions, each with a haystack drawn to fit",
         candidates=candidates,
         build=build,
@@ -157,15 +145,5 @@ def _task(name: str, summary: str, file: SourceFile, read: Callable[[Inputs], Co
     )
 
 
-SQUAD = _task(
-    "helm/ruler_squad",
-    "Answer a question from one of many paragraphs",
-    qa_corpora.SQUAD_FILE,
-    qa_corpora.read_squad,
-)
-HOTPOTQA = _task(
-    "helm/ruler_hotpotqa",
-    "Answer a two-hop question from many paragraphs",
-    qa_corpora.HOTPOTQA_FILE,
-    qa_corpora.read_hotpotqa,
-)
+SQUAD = _task("helm/ruler_squad", qa_corpora.SQUAD)
+HOTPOTQA = _task("helm/ruler_hotpotqa", qa_corpora.HOTPOTQA)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from hayrick.benchmarks.helmet import documents, judges, scorers
-from hayrick.benchmarks.helmet.draws import choose_shuffled, shuffled
+from hayrick.benchmarks.helmet.draws import shuffled
 from hayrick.benchmarks.helmet.files import archived
 from hayrick.benchmarks.helmet.protocol import Form, Posed, make_task
 from hayrick.benchmarks.helmet.templates import BLANK_LINE, entries, render, wording
@@ -107,7 +107,6 @@ def _task(
         sources=always([file, *entries(name, "infinitebench_demo", "omission"), *further_sources]),
         filter_rule=documents.LONG_RULE,
         candidates=candidates,
-        choose=choose_shuffled,
         **fields,
     )
 

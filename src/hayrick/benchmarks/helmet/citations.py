@@ -66,10 +66,8 @@ def score_list(reply: str, key: AnswerKey) -> Score:
     found = sum(not aliases.isdisjoint(said) for aliases in answers)
     known = set[str]().union(*answers)
     precision = statistics.fmean(each in known for each in said) if said else 0.0
-    recall, top = (
-        found / len(answers),
-        min(_ANSWERS_WANTED, found) / min(_ANSWERS_WANTED, len(answers)),
-    )
+    recall = found / len(answers)
+    top = min(_ANSWERS_WANTED, found) / min(_ANSWERS_WANTED, len(answers))
     parts: Metrics = {
         "qampari_rec_top5": top,
         "qampari_rec": recall,

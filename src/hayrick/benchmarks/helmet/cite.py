@@ -6,10 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hayrick.benchmarks.helmet import citations
-from hayrick.benchmarks.helmet.draws import choose_shuffled
 from hayrick.benchmarks.helmet.files import archived
 from hayrick.benchmarks.helmet.protocol import (
-    TWO_SHOTS,
     Form,
     Passage,
     Posed,
@@ -88,13 +86,11 @@ def _documents_of(file: SourceFile) -> citations.Documents:
 
 
 def _task(name: str, summary: str, correctness: Scorer, split: citations.Statements) -> Task:
-    file, prompt_file = (
-        archived(f"alce/{name}_eval_gtr_top2000.json"),
-        WORDING[f"{name}_prompt_file"],
-    )
+    file = archived(f"alce/{name}_eval_gtr_top2000.json")
+    prompt_file = WORDING[f"{name}_prompt_file"]
 
     def sources(spec: Spec) -> list[SourceFile]:
-        at_length(spec, _SHOWN)
+        at_length(spec, _SHOWN)  # Refuses any other length before a download starts.
         punkt = [PUNKT] if split is citations.sentences else []
         return [file, prompt_file, *entries("cite_", "nli_"), *punkt]
 
@@ -136,10 +132,8 @@ def _task(name: str, summary: str, correctness: Scorer, split: citations.Stateme
         Form("cite", 300, chat=True, gap="\n\n"),
         pose,
         summary=summary,
-        options=TWO_SHOTS,
         sources=sources,
         candidates=candidates,
-        choose=choose_shuffled,
         scorer=correctness,
         judge=citations.citation_judge(correctness, split, _documents_of(file)),
     )

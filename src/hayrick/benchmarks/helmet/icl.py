@@ -113,7 +113,7 @@ def _task(
             yield Posed(context, {"question": example.text}, [str(names[example.label])])
 
     def sources(spec: Spec) -> list[SourceFile]:
-        at_length(spec, shots)
+        at_length(spec, shots)  # Refuses any other length before a download starts.
         return [*files, *entries("icl_")]
 
     return make_task(
@@ -121,6 +121,7 @@ def _task(
         Form("icl", 20, newline_stop=True),
         pose,
         samples=500,
+        options={},
         summary=f"{summary}, in {labels} classes",
         sources=sources,
         candidates=candidates,

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from hayrick.benchmarks.helmet.protocol import SEED
-from hayrick.benchmarks.helmet.scorers import parse, response_of, unscored
+from hayrick.benchmarks.helmet.scorers import Metrics, parse, response_of, unscored
 from hayrick.benchmarks.helmet.templates import fill, wording
 from hayrick.core.prompts import Decoding, Prompt
 from hayrick.core.task import AnswerKey, Inputs, Judge, Score, Scorer
@@ -96,12 +96,8 @@ def _summary_score(_inputs: Inputs, reply: str, key: AnswerKey, verdicts: Sequen
     recall = marks["recall"] / (len(key.extra["keypoints"]) or 1)
     precision = marks["precision"] / (marks["sentence_count"] or 1)
     value = marks["fluency"] * 2 * recall * precision / ((recall + precision) or 1)
-    return Score(
-        value,
-        response_of(reply, key).strip(),
-        None,
-        {"fluency": marks["fluency"], "recall": recall, "precision": precision},
-    )
+    parts: Metrics = {"fluency": marks["fluency"], "recall": recall, "precision": precision}
+    return Score(value, response_of(reply, key).strip(), None, parts)
 
 
 KEY_POINTS_SCORER = Scorer("key_points", 1, unscored(str.strip))

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
+from hayrick.benchmarks.helmet.draws import choose_shuffled
 from hayrick.benchmarks.helmet.scorers import PREFIX
 from hayrick.benchmarks.helmet.templates import Segments, fill, head, wording
 from hayrick.core.errors import HayrickError
@@ -78,8 +79,8 @@ def make_task(
     pose: Callable[[Inputs, Sequence[Candidate]], Iterable[Posed]],
     *,
     samples: int = 100,
-    options: Mapping[str, Any] | None = None,
-    filter_rule: str = "none",
+    options: Mapping[str, Any] = TWO_SHOTS,
+    choose: Callable[[Spec, Sequence[Candidate]], Sequence[Candidate]] = choose_shuffled,
     **fields: Any,
 ) -> Task:
     def build(inputs: Inputs, chosen: Sequence[Candidate]) -> Iterator[Sample]:
@@ -97,7 +98,7 @@ def make_task(
         tokens = inputs.tokenizer.count_prompt(sample.prompt) if inputs.codec else 0
         return tokens + form.reply_tokens - (0 if inputs.spec.tight else _MOST_OVER)
 
-    options = {**(options or {}), **({"newline_stop": True} if form.newline_stop else {})}
+    options = {**options, **({"newline_stop": True} if form.newline_stop else {})}
     return Task(
         name=f"helmet/{name}",
         version=1,
@@ -108,7 +109,7 @@ def make_task(
         options=options,
         allowed={"shots": (0, 2)} if "shots" in options else {},
         decoding=decoding,
-        filter_rule=filter_rule,
+        choose=choose,
         build=build,
         measure=measure,
         fits_model=True,
@@ -139,6 +140,7 @@ def _sample(inputs: Inputs, form: Form, posed: Posed, source_id: str, occurrence
     # Evidence that the source itself lacks stays listed, so that the gate finds the fault.
     evidence = [each for each in posed.evidence if each in after or each not in before]
     lost = ["the cut removed evidence"] if len(evidence) < len(posed.evidence) else []
+    has_depth = isinstance(posed.depth, int | float) and 0 <= posed.depth <= 1
     return Sample(
         source_id=source_id,
         occurrence=occurrence,
@@ -146,9 +148,7 @@ def _sample(inputs: Inputs, form: Form, posed: Posed, source_id: str, occurrence
         key=AnswerKey(posed.references, posed.extra | ({} if as_chat else {PREFIX: opening})),
         evidence=tuple(evidence),
         document=posed.document,
-        depth=posed.depth
-        if isinstance(posed.depth, int | float) and 0 <= posed.depth <= 1
-        else None,
+        depth=posed.depth if has_depth else None,
         notes=(*posed.notes, *cuts, *lost),
     )
 

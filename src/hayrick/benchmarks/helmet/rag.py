@@ -9,7 +9,6 @@ from hayrick.benchmarks.helmet import scorers
 from hayrick.benchmarks.helmet.draws import choose_questions, distinct_demos
 from hayrick.benchmarks.helmet.files import archived
 from hayrick.benchmarks.helmet.protocol import (
-    TWO_SHOTS,
     Form,
     Passage,
     Posed,
@@ -99,7 +98,6 @@ def _task(name: str, summary: str, test: str, demos: str, depths: int) -> Task:
         Form("rag", 20, newline_stop=True),
         pose,
         summary=summary,
-        options=TWO_SHOTS,
         sources=lambda spec: [file(spec), demo_file, *entries("rag_")],
         filter_rule=f"the subject's popularity is under {_POPULAR}" if own_demos else "none",
         candidates=candidates,

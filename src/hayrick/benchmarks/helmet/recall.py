@@ -5,11 +5,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from hayrick.benchmarks.helmet import scorers
-from hayrick.benchmarks.helmet.draws import choose_shuffled
 from hayrick.benchmarks.helmet.files import archived
 from hayrick.benchmarks.helmet.protocol import (
     LENGTHS,
-    TWO_SHOTS,
     Form,
     Posed,
     at_length,
@@ -79,9 +77,9 @@ def _needle_task(name: str, folder: str, form: Form, summary: str) -> Task:
         form,
         pose,
         summary=summary,
+        options={},
         sources=lambda spec: [file(spec), *entries(form.wording)],
         candidates=_rows(file),
-        choose=choose_shuffled,
         scorer=scorers.RECALL,
     )
 
@@ -92,10 +90,8 @@ TASKS = (
         Form("json_kv", 100),
         _pose_pairs,
         summary="Give the value of a key in a JSON object",
-        options=TWO_SHOTS,
         sources=lambda spec: [_pairs_file(spec), *entries("json_kv")],
         candidates=_rows(_pairs_file),
-        choose=choose_shuffled,
         scorer=scorers.KEY_VALUE,
     ),
     _needle_task(

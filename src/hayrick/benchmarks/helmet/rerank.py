@@ -8,14 +8,7 @@ from dataclasses import dataclass
 
 from hayrick.benchmarks.helmet.draws import choose_questions, distinct_demos
 from hayrick.benchmarks.helmet.files import archived
-from hayrick.benchmarks.helmet.protocol import (
-    TWO_SHOTS,
-    Form,
-    Posed,
-    at_length,
-    make_task,
-    words_for_filter,
-)
+from hayrick.benchmarks.helmet.protocol import Form, Posed, at_length, make_task, words_for_filter
 from hayrick.benchmarks.helmet.scorers import Metrics, response_of
 from hayrick.benchmarks.helmet.templates import each_ended, entries, joined, render, wording
 from hayrick.core.sources import SourceFile
@@ -124,7 +117,6 @@ TASK = make_task(
     Form("rerank", 200, newline_stop=True),
     _pose,
     summary="Rank MS MARCO passages by their relevance to a query",
-    options=TWO_SHOTS,
     sources=lambda spec: [_file(spec), _DEMOS, *entries("rerank_")],
     candidates=_candidates,
     choose=choose_questions,

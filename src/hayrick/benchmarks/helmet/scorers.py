@@ -31,10 +31,8 @@ def parse(response: str, marker: str = "Answer:") -> str:
 def _against(text: str, reference: str) -> dict[str, float]:
     said, wanted = squad_words(text), squad_words(reference)
     polar = said != wanted and (said in _POLAR or wanted in _POLAR)
-    whole, by_line = (
-        subsequence_overlap(text, reference),
-        summary_overlap(text, reference, stem=True),
-    )
+    whole = subsequence_overlap(text, reference)
+    by_line = summary_overlap(text, reference, stem=True)
     return {
         "exact_match": float(said == wanted),
         "f1": 0.0 if polar else bag_f1(said, wanted),

@@ -132,7 +132,6 @@ def _task(
         unit="cut",
         lengths=(127_000,),
         samples=None,
-        seed=42,
         options={"cut_in": _ENCODING},
         allowed={"cut_in": (_ENCODING, "model")},
         # GPT-4 ran at its API's default temperature. We send it, since other servers' differ.

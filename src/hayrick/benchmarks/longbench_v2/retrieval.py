@@ -9,10 +9,6 @@ _UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
 _TERM = re.compile(f"[{_UNSPACED}]|[^\\W_{_UNSPACED}]+")
 
 
-def split_chunks(text: str, characters: int) -> list[str]:
-    return [text[start : start + characters] for start in range(0, len(text), characters)]
-
-
 def rank_chunks(chunks: Sequence[str], query: str) -> list[int]:
     """The chunks' numbers, best first. Of two that score the same, the earlier comes first."""
     import bm25s

@@ -124,23 +124,17 @@ def _second_cut(inputs: Inputs, asked: Mapping[str, Any]) -> tuple[str, ...]:
     return ("a long first reply is cut in the second request",) if tight else ()
 
 
-def join_chunks(template: str, chunks: Sequence[str], best: Sequence[int]) -> str:
-    """The retrieved chunks in the document's order, numbered from 1."""
-    before, _, rest = template.partition("{}")
+def _retrieved(inputs: Inputs, row: _Row) -> tuple[str, dict[str, Any]]:
+    """The best chunks in the document's order, numbered from 1."""
+    size, top_n = inputs.spec.options["chunk_chars"], inputs.spec.options["top_n"]
+    chunks = [row.context[start : start + size] for start in range(0, len(row.context), size)]
+    best = retrieval.rank_chunks(chunks, "\n".join([row.question, *row.choices]))[:top_n]
+    before, _, rest = inputs.wording(WORDING["rag_chunk"]).partition("{}")
     between, _, after = rest.partition("{}")
-    return "\n\n".join(
+    text = "\n\n".join(
         f"{before}{number}{between}{chunks[index]}{after}"
         for number, index in enumerate(sorted(best), 1)
     )
-
-
-def _retrieved(inputs: Inputs, row: _Row) -> tuple[str, dict[str, Any]]:
-    options = inputs.spec.options
-    chunks = retrieval.split_chunks(row.context, options["chunk_chars"])
-    best = retrieval.rank_chunks(chunks, "\n".join([row.question, *row.choices]))[
-        : options["top_n"]
-    ]
-    text = join_chunks(inputs.wording(WORDING["rag_chunk"]), chunks, best)
     return text, {"retriever": retrieval.NAME, "ranked_chunks": best}
 
 
@@ -192,7 +186,6 @@ def _task(
         unit="cut",
         lengths=(120_000,),
         samples=None,
-        seed=42,
         decoding=always(decoding),
         sources=always((FILE, *(WORDING[entry] for entry in (mode, *wording, *_PATTERNS)))),
         filter_rule="none: a prompt over the length is cut in the middle",

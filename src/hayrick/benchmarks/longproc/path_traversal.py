@@ -42,7 +42,6 @@ def score_route(reply: str, key: AnswerKey) -> Score:
 TASK = longproc_task(
     _NAME,
     "Follow one-way connections from one city to another",
-    sources=lambda level: [data_file(_NAME, level)],
     problems=_problems,
     scorer=Scorer("accuracy", 1, score_route),
 )

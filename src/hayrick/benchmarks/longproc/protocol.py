@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from hayrick.benchmarks.helmet import draws
+from hayrick.benchmarks.longproc.files import data_file
 from hayrick.benchmarks.longproc.wording import WORDING
 from hayrick.core.errors import HayrickError, first_line
 from hayrick.core.prompts import Decoding, Prompt
@@ -41,14 +42,15 @@ def longproc_task(
     name: str,
     summary: str,
     *,
-    sources: Callable[[str], Iterable[SourceFile]],
     problems: Callable[[Inputs], Iterable[Problem]],
     scorer: Scorer,
+    sources: Callable[[str], Iterable[SourceFile]] | None = None,
     levels: tuple[str, ...] = tuple(_REPLY_BUDGETS),
     filter_rule: str = "none: each level has its own file",
 ) -> Task:
-    """A task from its sources at a level, besides the template, and the problems that they hold."""
+    """`sources` gives a level's files other than the template; by default, its one data file."""
     template = WORDING[f"{name}_prompts"]
+    files = sources or (lambda level: [data_file(name, level)])
 
     def asked(inputs: Inputs) -> Iterator[tuple[Problem, Prompt]]:
         fill = _read_template(inputs, template)
@@ -75,10 +77,9 @@ def longproc_task(
         unit="level",
         lengths=levels,
         samples=100,
-        seed=42,
         decoding=lambda spec: Decoding(max_tokens=_REPLY_BUDGETS[str(spec.length)]),
         sources=lambda spec: [
-            *dict.fromkeys([template, *sources(str(spec.length)), *scorer.wording])
+            *dict.fromkeys([template, *files(str(spec.length)), *scorer.wording])
         ],
         filter_rule=filter_rule,
         candidates=candidates,

@@ -64,7 +64,6 @@ TASK = longproc_task(
     _NAME,
     "Turn pseudocode into a C++ program that passes its tests",
     levels=("0.5k", "2k"),
-    sources=lambda level: [data_file(_NAME, level)],
     problems=_problems,
     scorer=Scorer(
         "accuracy",

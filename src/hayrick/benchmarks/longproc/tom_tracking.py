@@ -72,7 +72,6 @@ def _holds_in_order(said: Iterable[str], wanted: Iterable[str]) -> bool:
 TASK = longproc_task(
     _NAME,
     "Follow what a person believes through each step of a story",
-    sources=lambda level: [data_file(_NAME, level)],
     problems=_problems,
     scorer=Scorer("accuracy", 1, score_beliefs, wording=(WORDING[_STOPWORDS],)),
 )

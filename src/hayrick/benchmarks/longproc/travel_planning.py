@@ -10,13 +10,7 @@ from pydantic import Field
 
 from hayrick.benchmarks.longproc.files import data_file
 from hayrick.benchmarks.longproc.protocol import Problem, level_of, longproc_task
-from hayrick.benchmarks.longproc.replies import (
-    right,
-    stopping_place,
-    tag_quirk,
-    tag_text,
-    wrong,
-)
+from hayrick.benchmarks.longproc.replies import right, stopping_place, tag_quirk, tag_text, wrong
 from hayrick.benchmarks.longproc.travel_search import Trip, worked_solution
 from hayrick.benchmarks.longproc.wording import WORDING, entries, speaker
 from hayrick.core.sources import SourceFile

@@ -1,7 +1,7 @@
 """MRCR's files, rows and scorer, which OpenAI's protocol and HELM's share."""
 
 import difflib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from hayrick.core.prompts import Message, Prompt
@@ -80,11 +80,11 @@ class Row:
 
 
 def read_rows(inputs: Inputs, needles: int, revision: str) -> Iterator[Row]:
-    columns: Sequence[str] = ("prompt", "answer", _PREFIX)
+    columns = ["prompt", "answer", _PREFIX]
     cells = (
         (file, row)
         for file in files(needles, revision)
-        for row in parquet_rows(inputs, file, list(columns))
+        for row in parquet_rows(inputs, file, columns)
     )
     for number, (file, row) in enumerate(cells):
         yield Row(file, number, f"{needles}needle{number}", *(row[name] for name in columns))

@@ -2,7 +2,7 @@
 
 import bisect
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from hayrick.benchmarks.mrcr.conversations import REVISIONS, SEQUENCE_RATIO, Row, files, read_rows
 from hayrick.core.errors import HayrickError
@@ -19,21 +19,15 @@ O200K = replace(
 )
 
 
-@dataclass(frozen=True)
-class _Size:
-    words: int
-    tokens: int
-
-
 # By the hashes of the encoding and of the row. All eight bins go through the same rows.
-_measured: dict[tuple[str | None, str], _Size] = {}
+_measured: dict[tuple[str | None, str], tuple[int, int]] = {}
 
 
-def _measure(row: Row, encoding: Encoding | None) -> _Size:
-    """A bin goes by the messages and the answer together, without a chat format."""
+def _measure(row: Row, encoding: Encoding | None) -> tuple[int, int]:
+    """Words, and tokens. A bin counts the messages and the answer, without a chat format."""
     texts = [message.content for message in row.prompt().messages]
     count = encoding.count if encoding else estimate_tokens
-    return _Size(sum(map(count_words, texts)), sum(map(count, [*texts, row.answer])))
+    return sum(map(count_words, texts)), sum(map(count, [*texts, row.answer]))
 
 
 def bin_of(tokens: int) -> int:
@@ -54,9 +48,10 @@ def mrcr_task(needles: int) -> Task:
             key = counted_by, bytes_digest(f"{row.messages}\0{row.answer}".encode())
             if key not in _measured:
                 _measured[key] = _measure(row, encoding)
-            own = bin_of(_measured[key].tokens)
+            words, tokens = _measured[key]
+            own = bin_of(tokens)
             reason = None if own == spec.limit else f"in the {show_length(own)} bin"
-            found.append(Candidate(row.source_id, row.number, _measured[key].words, reason))
+            found.append(Candidate(row.source_id, row.number, words, reason))
             filled.add(own)
         if found and spec.limit not in filled:
             raise HayrickError(
@@ -76,7 +71,6 @@ def mrcr_task(needles: int) -> Task:
         unit="level",
         lengths=BINS,
         samples=None,
-        seed=42,
         options={"revision": "corrected"},
         allowed={"revision": tuple(REVISIONS)},
         decoding=always(Decoding(max_tokens=2000)),

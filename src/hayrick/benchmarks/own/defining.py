@@ -17,12 +17,7 @@ from hayrick.benchmarks.haystack.assemble import (
     swept_depth,
 )
 from hayrick.benchmarks.haystack.layouts import one_text
-from hayrick.benchmarks.haystack.own_documents import (
-    from_seeded_place,
-    own_documents,
-    shuffled,
-    with_breaks,
-)
+from hayrick.benchmarks.haystack.own_documents import from_seeded_place, own_documents, with_breaks
 from hayrick.benchmarks.own.loading import DEFINED, users_code
 from hayrick.core.errors import HayrickError, suggest
 from hayrick.core.lengths import parse_length
@@ -35,9 +30,8 @@ from hayrick.core.task import (
     Sample,
     Score,
     Scorer,
-    Task,
     always,
-    numbered_problems,
+    generated_task,
 )
 
 _NAMED_SCORERS = ("substring", "exact", "f1")
@@ -96,22 +90,16 @@ def define_task(
         def build(inputs: Inputs, chosen: Sequence[Candidate]) -> Iterator[Sample]:
             return (_sample(inputs, pose, each, max_tokens) for each in chosen)
 
-        task = Task(
+        task = generated_task(
             name=name,
             version=1,
             summary=(inspect.getdoc(pose) or "Your own task").splitlines()[0],
-            unit="tokens",
             lengths=tuple(map(parse_length, lengths)),
             samples=samples,
-            seed=42,
             options={"prefill": False},
             decoding=always(Decoding(max_tokens)),
-            filter_rule="none: each problem is generated to fit the length",
-            candidates=numbered_problems,
             build=build,
             measure=lambda inputs, each: inputs.tokenizer.count_prompt(each.prompt) + max_tokens,
-            fits_model=True,
-            fills_length=True,
             takes_documents=True,
             scorer=_scorer(name, scorer),
             own_files={FILES + each: folder / each for each in _listed(files)},
@@ -186,8 +174,7 @@ def _sample(inputs: Inputs, pose: Pose, chosen: Candidate, max_tokens: int) -> S
     # The family's fillers leave room for its own reply budget.
     room = replace(inputs, spec=replace(spec, length=spec.limit - max_tokens + ANSWER_TOKENS))
     if documents := own_documents(inputs):
-        texts = from_seeded_place(shuffled(documents, seed), seed)
-        prompt = fill_with_text(room, layout, with_breaks(texts))
+        prompt = fill_with_text(room, layout, with_breaks(from_seeded_place(documents, seed)))
     else:
         prompt = fill_with_pieces(room, layout, filler.sentences(places))
     return Sample(

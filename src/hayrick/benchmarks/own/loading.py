@@ -23,6 +23,7 @@ from hayrick.storage.workspace import Workspace
 FOLDER = "tasks"
 ENTRY_POINTS = "hayrick.tasks"
 DEFINED = "__hayrick_tasks__"  # In a module, the list of the tasks that it defines.
+_LIBRARY_PATHS = ("<", str(PACKAGE), sys.prefix, sys.base_prefix)  # Code that is not the user's.
 _LITTER = re.compile(r"/[.#]|/__pycache__/|~$")
 
 
@@ -38,15 +39,11 @@ def users_code(what: str) -> Iterator[None]:
         raise HayrickError(f"{error.filename}, line {error.lineno}: {error.msg}.") from None
     except (Exception, SystemExit) as error:
         frames = traceback.extract_tb(error.__traceback__)
-        theirs = (f for f in frames if not f.filename.startswith(("<", *_not_the_users())))
+        theirs = (f for f in frames if not f.filename.startswith(_LIBRARY_PATHS))
         place = next((f"{f.filename}, line {f.lineno}: " for f in reversed(list(theirs))), "")
         raise HayrickError(
             f"{place}{what} raised {type(error).__name__}: {first_line(error)}. Correct the code."
         ) from None
-
-
-def _not_the_users() -> tuple[str, ...]:
-    return str(PACKAGE), sys.prefix, sys.base_prefix
 
 
 def load_code_of(workspace: Workspace, specs: Iterable[Spec]) -> None:

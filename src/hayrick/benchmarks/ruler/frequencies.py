@@ -11,12 +11,10 @@ from hayrick.benchmarks.ruler.protocol import (
     Problem,
     Templates,
     dataset_draw,
-    distinct,
-    letters,
+    random_words,
     ruler_task,
     to_prompt,
 )
-from hayrick.benchmarks.ruler.scorers import MATCH_ALL
 from hayrick.benchmarks.ruler.words import ADJECTIVES, LARGE_LIST, NOUNS, VERBS, read_words
 from hayrick.core.errors import HayrickError
 from hayrick.core.sources import SourceFile
@@ -57,14 +55,12 @@ def _common_words(inputs: Inputs) -> Generator:
     if common <= rare:
         raise HayrickError(f"{spec.task} needs a 'common_frequency' above its 'rare_frequency'.")
     usual = read_words(inputs, NOUNS, ADJECTIVES, VERBS)
-    shown, *shown_frequencies = (20, 3, 1) if spec.limit < _SHORT else (40, 10, 3)
+    shown, shown_common, shown_rare = (20, 3, 1) if spec.limit < _SHORT else (40, 10, 3)
 
     def example(draw: Draw) -> tuple[str, str]:
         rng = draw.stream("example")
         words = rng.sample(usual, shown)
-        text, prefix = templates.fill(
-            _word_list(words, shown_frequencies[0], shown_frequencies[1], rng)
-        )
+        text, prefix = templates.fill(_word_list(words, shown_common, shown_rare, rng))
         return "".join(text), f"{prefix} {_numbered(words[:_COMMON_WORDS])}"
 
     def drawing_from(vocabulary: list[str]) -> Generator:
@@ -111,7 +107,7 @@ def _frequent_words(inputs: Inputs) -> Generator:
     def pose(draw: Draw, size: int) -> Problem:
         every = (math.floor(size * rank**-alpha / total) for rank in range(1, ranks + 1))
         counts, rng = list(itertools.takewhile(bool, every)), draw.stream("words")
-        vocabulary = ["...", *distinct(letters(string.ascii_lowercase, 6), rng, len(counts) - 1)]
+        vocabulary = ["...", *random_words(string.ascii_lowercase, 6, rng, len(counts) - 1)]
         words = [word for word, n in zip(vocabulary, counts, strict=True) for _ in range(n)]
         draw.stream("order").shuffle(words)
         answer = vocabulary[1:_FREQUENT_RANKS]
@@ -128,7 +124,6 @@ COMMON_WORDS = ruler_task(
     new_tokens=_COMMON_REPLY,
     sources=_common_sources,
     generator=_common_words,
-    scorer=MATCH_ALL,
     options=_FREQUENCIES,
     allowed=dict.fromkeys(_FREQUENCIES, Between(1, 1000)),
 )
@@ -138,7 +133,6 @@ FREQUENT_WORDS = ruler_task(
     new_tokens=_FREQUENT_REPLY,
     sources=always(Templates.files("fwe")),
     generator=_frequent_words,
-    scorer=MATCH_ALL,
     options={"alpha": 2.0},
     allowed={"alpha": Between(1.1, 4)},
 )

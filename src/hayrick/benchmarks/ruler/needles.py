@@ -17,7 +17,6 @@ from hayrick.benchmarks.ruler.protocol import (
     plant,
     ruler_task,
 )
-from hayrick.benchmarks.ruler.scorers import MATCH_ALL
 from hayrick.benchmarks.ruler.wording import WORDING
 from hayrick.benchmarks.ruler.words import ADJECTIVES, NOUNS, read_words
 from hayrick.benchmarks.sentences import PUNKT
@@ -110,10 +109,8 @@ class _Needles:
         asked = rng.sample(keys, self.options["queries"])
         wanted = [pair for key in asked for pair in pairs if pair[0] == key]
         rng.shuffle(pairs)
-        needles, in_essay = (
-            [self.needle(*pair) for pair in pairs],
-            self.options["haystack"] == "essay",
-        )
+        needles = [self.needle(*pair) for pair in pairs]
+        in_essay = self.options["haystack"] == "essay"
         if in_essay:
             filler = self.essay.opening(size)
             depths = sorted(rng.sample(_DEPTHS, self.count))
@@ -166,7 +163,6 @@ def _task(name: str, summary: str, haystack: str, **options: str | int) -> Task:
         new_tokens=128,
         sources=_sources,
         generator=_generator,
-        scorer=MATCH_ALL,
         options={"haystack": haystack, **usual, **options},
         allowed={
             "haystack": ("noise", "essay", "needles"),

@@ -1,10 +1,11 @@
 """What RULER's tasks share: the budget, the answer prefix, and a seed for each sample."""
 
 import random
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from hayrick.benchmarks.ruler.scorers import MATCH_ALL
 from hayrick.benchmarks.ruler.sizing import Fit, search
 from hayrick.benchmarks.ruler.wording import WORDING
 from hayrick.core.errors import HayrickError
@@ -12,7 +13,6 @@ from hayrick.core.prompts import Decoding, Message, Prompt
 from hayrick.core.sources import SourceFile
 from hayrick.core.task import (
     AnswerKey,
-    Between,
     Candidate,
     Inputs,
     Sample,
@@ -20,7 +20,7 @@ from hayrick.core.task import (
     Spec,
     Task,
     always,
-    numbered_problems,
+    generated_task,
 )
 from hayrick.core.text import fill
 
@@ -96,8 +96,8 @@ def distinct(make: Callable[[random.Random], str], rng: random.Random, count: in
     return list(made)
 
 
-def letters(alphabet: str, size: int) -> Callable[[random.Random], str]:
-    return lambda rng: "".join(rng.choices(alphabet, k=size))
+def random_words(alphabet: str, size: int, rng: random.Random, count: int) -> list[str]:
+    return distinct(lambda rng: "".join(rng.choices(alphabet, k=size)), rng, count)
 
 
 def plant(filler: Sequence[str], planted: Sequence[tuple[int, str]]) -> list[str]:
@@ -181,29 +181,19 @@ def ruler_task(
     summary: str,
     *,
     new_tokens: int,
-    sources: Callable[[Spec], Sequence[SourceFile]],
     generator: Callable[[Inputs], Generator],
-    scorer: Scorer,
-    options: Mapping[str, Any] | None = None,
-    allowed: Mapping[str, Between | tuple[Any, ...]] | None = None,
+    scorer: Scorer = MATCH_ALL,
+    **fields: Any,
 ) -> Task:
-    return Task(
+    return generated_task(
         name=f"ruler/{name}",
         version=1,
         summary=summary,
-        unit="tokens",
         lengths=LENGTHS,
         samples=500,
-        seed=42,
-        options=options or {},
-        allowed=allowed or {},
         decoding=always(Decoding(max_tokens=new_tokens)),
-        sources=sources,
-        filter_rule="none: each problem is generated to fit the length",
-        candidates=numbered_problems,
         build=lambda inputs, chosen: _samples(inputs, chosen, generator(inputs), new_tokens),
         measure=lambda inputs, sample: inputs.tokenizer.count_prompt(sample.prompt) + new_tokens,
-        fits_model=True,
-        fills_length=True,
         scorer=scorer,
+        **fields,
     )

@@ -1,7 +1,6 @@
 """RULER's two question tasks: a question's own documents among many others."""
 
 import itertools
-from collections.abc import Callable
 
 from hayrick.benchmarks import qa_corpora
 from hayrick.benchmarks.qa_corpora import Corpus, Question
@@ -9,7 +8,6 @@ from hayrick.benchmarks.ruler.protocol import Draw, Generator, Problem, Template
 from hayrick.benchmarks.ruler.scorers import MATCH_PART
 from hayrick.benchmarks.ruler.wording import WORDING
 from hayrick.core.errors import HayrickError
-from hayrick.core.sources import SourceFile
 from hayrick.core.task import Inputs, Task, always
 
 _REPEATED = "the pool of documents ran out and repeats"
@@ -55,26 +53,16 @@ def _generator(inputs: Inputs, corpus: Corpus) -> Generator:
     )
 
 
-def _task(name: str, summary: str, file: SourceFile, read: Callable[[Inputs], Corpus]) -> Task:
+def _task(name: str, dataset: qa_corpora.Dataset) -> Task:
     return ruler_task(
         name,
-        summary,
+        dataset.summary,
         new_tokens=32,
-        sources=always((*Templates.files("qa"), WORDING["qa_document"], file)),
-        generator=lambda inputs: _generator(inputs, read(inputs)),
+        sources=always((*Templates.files("qa"), WORDING["qa_document"], dataset.file)),
+        generator=lambda inputs: _generator(inputs, dataset.read(inputs)),
         scorer=MATCH_PART,
     )
 
 
-SQUAD = _task(
-    "qa_1",
-    "Answer a question from one of many paragraphs",
-    qa_corpora.SQUAD_FILE,
-    qa_corpora.read_squad,
-)
-HOTPOTQA = _task(
-    "qa_2",
-    "Answer a two-hop question from many paragraphs",
-    qa_corpora.HOTPOTQA_FILE,
-    qa_corpora.read_hotpotqa,
-)
+SQUAD = _task("qa_1", qa_corpora.SQUAD)
+HOTPOTQA = _task("qa_2", qa_corpora.HOTPOTQA)

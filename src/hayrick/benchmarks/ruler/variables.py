@@ -11,22 +11,16 @@ from hayrick.benchmarks.ruler.protocol import (
     Problem,
     Templates,
     dataset_draw,
-    distinct,
-    letters,
     plant,
+    random_words,
     ruler_task,
 )
-from hayrick.benchmarks.ruler.scorers import MATCH_ALL
 from hayrick.benchmarks.ruler.sizing import search
 from hayrick.benchmarks.ruler.wording import WORDING
 from hayrick.core.task import Between, Inputs, always
 
 _VALUES = range(10_000, 99_999)
 _EXAMPLE_TOKENS = 500
-
-
-def _names(rng: random.Random, size: int, count: int) -> list[str]:
-    return distinct(letters(string.ascii_uppercase, size), rng, count)
 
 
 def _generator(inputs: Inputs) -> Generator:
@@ -49,7 +43,7 @@ def _generator(inputs: Inputs) -> Generator:
         return Problem(text, prefix, names[:links], evidence)
 
     def example(draw: Draw, size: int) -> Problem:
-        names = _names(draw.stream("example"), 3, chains * links)
+        names = random_words(string.ascii_uppercase, 3, draw.stream("example"), chains * links)
         values = draw.stream("values").sample(_VALUES, 2 * chains)[chains:]
         return problem(names, values, shared.stream("layout"), size)
 
@@ -62,12 +56,10 @@ def _generator(inputs: Inputs) -> Generator:
     ).count
 
     def pose(draw: Draw, size: int) -> Problem:
-        names = _names(draw.stream("names"), 5, chains * links)
+        names = random_words(string.ascii_uppercase, 5, draw.stream("names"), chains * links)
         values = draw.stream("values").sample(_VALUES, 2 * chains)[:chains]
-        real, worked = (
-            problem(names, values, draw.stream("places"), size),
-            example(draw, example_size),
-        )
+        real = problem(names, values, draw.stream("places"), size)
+        worked = example(draw, example_size)
         opening = f"{''.join(worked.text)}{worked.prefix} {' '.join(worked.references)}\n\n"
         return replace(real, text=[opening, *real.text])
 
@@ -80,7 +72,6 @@ TASK = ruler_task(
     new_tokens=30,
     sources=always((*Templates.files("vt"), WORDING["noise"])),
     generator=_generator,
-    scorer=MATCH_ALL,
     options={"chains": 1, "hops": 4},
     allowed={"chains": Between(1, 100), "hops": Between(1, 100)},
 )
