@@ -33,7 +33,7 @@ SUITES: dict[str, Suite] = {
     )
 }
 TASKS: dict[str, Task] = {task.name: task for suite in SUITES.values() for task in suite.tasks}
-OWN_TASKS: dict[str, Task] = {}  # Those of the workspace at hand; `own.registry` fills it.
+OWN_TASKS: dict[str, Task] = {}  # The current workspace's tasks; `own.registry` fills it.
 
 
 def all_tasks() -> dict[str, Task]:
@@ -60,7 +60,7 @@ def get_task(name: str, also_known: Iterable[str] = ()) -> Task:
 
 
 def find_task(spec: Spec) -> Task | None:
-    """The task that a dataset was made by. Code is never run from a record, only matched to it."""
+    """The task that built a dataset, if its code is unchanged. Stored code is never run."""
     if spec.questions:
         return declared_task(spec.task, spec.questions)
     task = TASKS.get(spec.task) or OWN_TASKS.get(spec.task)

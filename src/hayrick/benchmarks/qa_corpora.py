@@ -45,8 +45,8 @@ _HOTPOTQA_FILE = SourceFile(
 class Question:
     text: str
     references: list[str]
-    own: list[int]  # The pool's documents that come with the question.
-    near: list[int]  # The rest of their article.
+    gold: list[int]  # Its gold documents, as indices into the pool.
+    same_article: list[int]  # The other paragraphs of the same article.
 
 
 @dataclass(frozen=True)
@@ -97,22 +97,22 @@ class _HotpotRow:
     context: list[tuple[str, list[str]]]
 
 
-def _number(documents: Iterable[str]) -> dict[str, int]:
+def _indices(documents: Iterable[str]) -> dict[str, int]:
     return {document: index for index, document in enumerate(sorted(set(documents)))}
 
 
 def _read_squad(inputs: Inputs) -> Corpus:
     articles = [article.paragraphs for article in whole_json(inputs, _SQUAD_FILE, _Squad).data]
-    index = _number(paragraph.context for article in articles for paragraph in article)
+    index = _indices(paragraph.context for article in articles for paragraph in article)
     questions = []
     for article in articles:
         numbers = [index[paragraph.context] for paragraph in article]
-        for own, paragraph in zip(numbers, article, strict=True):
-            near = [number for number in numbers if number != own]
+        for gold, paragraph in zip(numbers, article, strict=True):
+            same_article = [number for number in numbers if number != gold]
             questions += [
-                Question(asked.question, [answer.text for answer in asked.answers], [own], near)
-                for asked in paragraph.qas
-                if not asked.is_impossible
+                Question(qa.question, [answer.text for answer in qa.answers], [gold], same_article)
+                for qa in paragraph.qas
+                if not qa.is_impossible
             ]
     return Corpus(list(index), questions)
 
@@ -120,10 +120,10 @@ def _read_squad(inputs: Inputs) -> Corpus:
 def _read_hotpotqa(inputs: Inputs) -> Corpus:
     rows = whole_json(inputs, _HOTPOTQA_FILE, list[_HotpotRow])
     documents = [[f"{title}\n{''.join(text)}" for title, text in row.context] for row in rows]
-    index = _number(document for own in documents for document in own)
+    index = _indices(document for gold in documents for document in gold)
     questions = [
-        Question(row.question, [row.answer], [index[document] for document in own], [])
-        for row, own in zip(rows, documents, strict=True)
+        Question(row.question, [row.answer], [index[document] for document in gold], [])
+        for row, gold in zip(rows, documents, strict=True)
     ]
     return Corpus(list(index), questions)
 

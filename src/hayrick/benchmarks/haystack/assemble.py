@@ -19,17 +19,17 @@ ANSWER_TOKENS = 64  # Enough for a model that restates the question first.
 
 # Divides the filler at ascending depths, giving the segments of each part.
 Divide = Callable[[Sequence[float]], list[list[str]]]
-# Makes the prompt around some filler. It is tried with more and with less.
+# Builds the prompt around filler. It is called with different amounts until one fits.
 Layout = Callable[[Divide], Prompt]
 
 _CHARACTERS_PER_TOKEN = 4  # A first guess.
-_STRAIGHT_DRAFTS = 4  # Text of mixed density defeats a straight line, so then the gap is halved.
-_MOST_DRAFTS = 50
+_INTERPOLATED_DRAFTS = 4  # Then bisect, since interpolation fails on text of uneven token density.
+_MAX_DRAFTS = 50
 
 
 class _Draft(NamedTuple):
     characters: int  # Of the filler.
-    tokens: int  # Of the whole.
+    tokens: int  # Of the whole prompt, with the reply budget.
 
 
 def swept_depth(number: int) -> float:
@@ -65,7 +65,7 @@ def fill_with_pieces(inputs: Inputs, layout: Layout, filler: Iterator[str]) -> P
         if size > limit:
             break
         pieces.append(piece)
-    # Tokens do not quite add up across pieces, so the whole prompt has the last word.
+    # Tokens do not quite add up across pieces, so the whole prompt is counted again.
     while pieces:
         prompt = layout(functools.partial(_divide_pieces, pieces))
         excess = prompt_size(inputs, prompt) - limit
@@ -79,14 +79,14 @@ def fill_with_pieces(inputs: Inputs, layout: Layout, filler: Iterator[str]) -> P
 def fill_with_text(
     inputs: Inputs, layout: Layout, texts: Iterator[str], *, between_documents: bool = False
 ) -> Prompt:
-    """Take the opening of the texts that brings the prompt closest to the length from below."""
+    """Fill with as much of the start of the texts as fits within the length."""
     limit, bare = inputs.spec.limit, bare_size(inputs, layout)
     if bare > limit:
         raise _length_too_small(inputs, bare)
     enough = limit - max(limit // 200, 4)
     text, wanted = "", (limit - bare) * _CHARACTERS_PER_TOKEN
     best, under, over = layout(no_filler), _Draft(0, bare), None
-    for attempt in range(_MOST_DRAFTS):
+    for attempt in range(_MAX_DRAFTS):
         text = _extended(text, texts, wanted + 1)
         prompt = layout(functools.partial(_divide_text, _opening(text, wanted), between_documents))
         draft = _Draft(min(wanted, len(text)), _draft_size(inputs, prompt))
@@ -102,7 +102,7 @@ def fill_with_text(
             wanted = _characters_for((enough + limit) / 2, _Draft(0, bare), under)
         elif over.characters - under.characters <= 1:  # One long word spans the gap.
             break
-        elif attempt < _STRAIGHT_DRAFTS:
+        elif attempt < _INTERPOLATED_DRAFTS:
             wanted = _characters_for((enough + limit) / 2, under, over)
         else:
             wanted = (under.characters + over.characters) // 2
@@ -110,7 +110,7 @@ def fill_with_text(
 
 
 def _characters_for(tokens: float, first: _Draft, second: _Draft) -> int:
-    """Along the straight line through two drafts."""
+    """The characters that give this many tokens, by linear interpolation between two drafts."""
     slope = (second.characters - first.characters) / max(second.tokens - first.tokens, 1)
     return first.characters + round((tokens - first.tokens) * slope)
 

@@ -1,4 +1,4 @@
-"""Places in real text where something can be put in without breaking a sentence."""
+"""Find where evidence can be inserted into real text without breaking a sentence."""
 
 import re
 
@@ -18,7 +18,7 @@ _SENTENCE = re.compile(
     r"|\n\n(?:---\n\n)?"
 )
 _LINE, _WORD = re.compile("\n"), re.compile(r"\s+")
-_LEAST_REACH, _MOST_REACH = 500, 2000  # How many characters from its depth a boundary may be.
+_MIN_REACH, _MAX_REACH = 500, 2000  # How many characters from its depth a boundary may be.
 _LONGEST_WORD = 40
 
 
@@ -27,11 +27,11 @@ def boundary_near(text: str, depth: float, *, between_documents: bool = False) -
     place = round(depth * len(text))
     if place in (0, len(text)):
         return place
-    reach = min(max(len(text) // 8, _LEAST_REACH), _MOST_REACH)
+    reach = min(max(len(text) // 8, _MIN_REACH), _MAX_REACH)
     kinds = [(_DOCUMENT, len(text) // 30)] if between_documents else []
     for pattern, within in [*kinds, (_SENTENCE, reach), (_LINE, reach), (_WORD, reach)]:
         start = max(place - within, 0)
-        # The search runs on a little, since a pattern looks at what follows it.
+        # Search a little past the range, since the patterns look ahead.
         ends = (found.end() for found in pattern.finditer(text, start, place + within + 20))
         if near := [end for end in ends if end <= place + within]:
             return min(near, key=lambda end: abs(end - place))

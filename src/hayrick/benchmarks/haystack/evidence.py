@@ -8,8 +8,8 @@ from hayrick.reading import Question
 
 Span = tuple[int, int]
 
-# Such words are in every document, and say nothing about the question there.
-_VERDICTS = {"yes", "no", "true", "false"}
+# These answers occur in every document, so finding one does not locate the evidence.
+_YES_OR_NO = {"yes", "no", "true", "false"}
 _SPACED_LETTER = re.compile(rf"(?=[^\W_]){SPACED.pattern}")
 # A whole number, with or without commas between its thousands; or else one character.
 _PIECE = re.compile(r"(?<![\d.,])([1-9]\d{0,2}(?:(?:,\d{3})+|(?:\d{3})+))(?!,?\d)|(.)")
@@ -30,7 +30,7 @@ def _phrase(written: str) -> str:
     words = [_PIECE.sub(_piece, word) for word in phrase.split()]
     before = f"(?<!{_SPACED_LETTER.pattern})" if _SPACED_LETTER.match(phrase[0]) else ""
     after = f"(?!{_SPACED_LETTER.pattern})" if _SPACED_LETTER.match(phrase[-1]) else ""
-    # Nor is "5" in "1.5", "-5" or "5,000".
+    # "5" must not match inside "1.5", "-5" or "5,000".
     before += r"(?<!\d[.,])(?<!(?<![^\s(])[-\u2212])" if phrase[0].isdigit() else ""
     after += r"(?![.,]\d)" if phrase[-1].isdigit() else ""
     return before + r"\s+".join(words) + after
@@ -43,15 +43,15 @@ def _piece(found: re.Match[str]) -> str:
 
 
 def is_yes_or_no(answer: str) -> bool:
-    return answer.lower().rstrip(".") in _VERDICTS
+    return answer.lower().rstrip(".") in _YES_OR_NO
 
 
-def telling_answers(question: Question) -> list[str]:
+def searchable_answers(question: Question) -> list[str]:
     return [answer for answer in question.answers if not is_yes_or_no(answer)]
 
 
 def answer_pattern(question: Question) -> re.Pattern[str]:
-    return phrase_pattern(telling_answers(question))
+    return phrase_pattern(searchable_answers(question))
 
 
 def quote_pattern(question: Question) -> re.Pattern[str]:
@@ -74,7 +74,7 @@ def find_answers(question: Question, text: str) -> Span | None:
 def passage_around(text: str, span: Span, margin: int, fits: Callable[[str], bool]) -> str | None:
     """The span with up to about `margin` characters on each side, or None if it does not fit.
 
-    The text's opening comes first. Without it nothing says whose contract a clause is from.
+    The start of the text is put before it, since that identifies the document.
     """
     start, end = span
     while margin > 20:

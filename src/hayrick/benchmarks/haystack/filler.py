@@ -8,7 +8,7 @@ _PEOPLE = (
     "The miller", "A neighbour", "The shepherd", "An old farmer", "The baker", "A young carter",
     "The blacksmith", "A traveller", "The gardener", "The innkeeper", "A weaver", "The ferryman",
 )  # fmt: skip
-_DEEDS = (
+_ACTIONS = (
     "mended a fence", "carried water", "stacked firewood", "watched the clouds", "swept the yard",
     "fed the geese", "sharpened a scythe", "sorted apples", "folded the sacks", "hummed a tune",
     "painted a gate", "gathered straw", "oiled a wheel", "planted beans",
@@ -36,7 +36,7 @@ _ANIMALS = (
 def sentences(rng: random.Random) -> Iterator[str]:
     """Endless village chatter, with no digit and nothing that answers a question."""
     while True:
-        yield " ".join(map(rng.choice, (_PEOPLE, _DEEDS, _PLACES, _TIMES))) + ". "
+        yield " ".join(map(rng.choice, (_PEOPLE, _ACTIONS, _PLACES, _TIMES))) + ". "
 
 
 def names(rng: random.Random) -> Iterator[str]:
@@ -52,5 +52,5 @@ def code(rng: random.Random) -> str:
 
 
 def codes(rng: random.Random, count: int) -> list[str]:
-    """So many distinct codes."""
+    """`count` distinct six-digit codes."""
     return [str(number) for number in rng.sample(range(100_000, 1_000_000), count)]

@@ -1,4 +1,4 @@
-"""The shapes of the family's prompts, for chat models and for base models."""
+"""The layouts of the haystack tasks' prompts, for chat models and for base models."""
 
 import itertools
 from collections.abc import Sequence
@@ -10,34 +10,34 @@ from hayrick.core.task import Spec
 Planted = tuple[float, str]  # A depth, and the sentence that goes there.
 
 
-def asking(spec: Spec, turns: Sequence[Message], answer_opening: str) -> Prompt:
-    """The turns, with the start of the answer for a base model or where `prefill` asks for it."""
+def to_prompt(spec: Spec, turns: Sequence[Message], answer_prefix: str) -> Prompt:
+    """The turns as a prompt, with the answer prefix for a base model or if `prefill` is set."""
     *earlier, last = turns
     if spec.mode == "completion":
         segments = _transcript(turns) if earlier else [*last.segments, "\n"]
-        return Prompt.completion([*segments[:-1], segments[-1] + answer_opening])
+        return Prompt.completion([*segments[:-1], segments[-1] + answer_prefix])
     if not spec.options.get("prefill"):
         return Prompt(tuple(turns))
     if spec.prefill:
-        return Prompt(tuple(turns), prefill=answer_opening)
-    return Prompt((*earlier, Message("user", (*last.segments, f"\n{answer_opening}"))))
+        return Prompt(tuple(turns), prefill=answer_prefix)
+    return Prompt((*earlier, Message("user", (*last.segments, f"\n{answer_prefix}"))))
 
 
 def one_text(
-    spec: Spec, opening: str, planted: Sequence[Planted], question: str, answer_opening: str
+    spec: Spec, opening: str, planted: Sequence[Planted], question: str, answer_prefix: str
 ) -> Layout:
     depths, sentences = zip(*sorted(planted), strict=True)
 
     def layout(divide: Divide) -> Prompt:
         parts = zip(divide(depths), [*sentences, question], strict=True)
         segments = itertools.chain.from_iterable([*part, after] for part, after in parts)
-        return asking(spec, [Message("user", (opening, *segments))], answer_opening)
+        return to_prompt(spec, [Message("user", (opening, *segments))], answer_prefix)
 
     return layout
 
 
 def exchanges(
-    spec: Spec, said: Sequence[tuple[str, str]], question: str, answer_opening: str
+    spec: Spec, said: Sequence[tuple[str, str]], question: str, answer_prefix: str
 ) -> Layout:
     """Each request is followed by an equal share of the filler, and then by its reply."""
     depths = [number / len(said) for number in range(1, len(said))]
@@ -46,7 +46,7 @@ def exchanges(
         turns = []
         for (request, reply), part in zip(said, divide(depths), strict=True):
             turns += [Message("user", (request, *part)), Message("assistant", (reply,))]
-        return asking(spec, [*turns, Message("user", (question,))], answer_opening)
+        return to_prompt(spec, [*turns, Message("user", (question,))], answer_prefix)
 
     return layout
 

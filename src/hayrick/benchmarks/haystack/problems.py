@@ -11,7 +11,7 @@ from hayrick.benchmarks.haystack.assemble import Layout
 from hayrick.benchmarks.haystack.layouts import Planted, exchanges, one_text
 from hayrick.core.task import Spec
 
-_LOOK_ALIKES = 15  # Among real text, where no ledger supplies them.
+_DISTRACTORS = 15  # Distractor entries, for when the filler is documents and not a ledger.
 _CHAINS = 8
 _WINNING_DRAWS, _LOSING_DRAWS = 5, (3, 3, 3, 3, 2, 2, 2, 2)
 _NUMBER_ALONE = "Reply with that one number alone."
@@ -46,7 +46,7 @@ def needle(setting: Setting) -> Problem:
         opening=f"{setting.reading} One sentence in them gives a code.\n\n",
         planted=[(setting.depth, fact)],
         question=f"\n\nWhat is the code that opens the {name} chest?",
-        answer_opening=statement,
+        answer_prefix=statement,
     )
     return Problem(layout, filler.sentences(setting.rng), (fact,), code)
 
@@ -57,7 +57,7 @@ def key_value(setting: Setting) -> Problem:
     other_codes = (other for other in iter(lambda: filler.code(rng), "") if other != code)
     if setting.in_documents:
         opening = f"{setting.reading} A ledger of chests and their codes is scattered in them.\n\n"
-        entry, decoys = "Ledger entry for the chest {}: {}. ", _LOOK_ALIKES
+        entry, decoys = "Ledger entry for the chest {}: {}. ", _DISTRACTORS
     else:
         opening = "Each line of this ledger gives a chest and its code.\n\n"
         entry, decoys = "{}: {}\n", 0
@@ -68,7 +68,7 @@ def key_value(setting: Setting) -> Problem:
         opening=opening,
         planted=_scattered(setting, fact, list(itertools.islice(others, decoys))),
         question=f"\nWhat is the code of the chest {name} in the ledger?",
-        answer_opening=f"The code of the chest {name} is",
+        answer_prefix=f"The code of the chest {name} is",
     )
     return Problem(layout, others, (fact,), code)
 
@@ -90,7 +90,7 @@ def multi_hop(setting: Setting) -> Problem:
         opening=f"{setting.reading} Some sentences in them tell of chests and their codes.\n\n",
         planted=_scattered(setting, wanted[0], [*wanted[1:], *itertools.chain(*decoys)]),
         question=f"\n\nWhat is the six-digit code of the {chests[0][0]} chest? {_NUMBER_ALONE}",
-        answer_opening=f"The six-digit code of the {chests[0][0]} chest is",
+        answer_prefix=f"The six-digit code of the {chests[0][0]} chest is",
     )
     return Problem(layout, filler.sentences(setting.rng), wanted, codes[0])
 
@@ -109,7 +109,7 @@ def aggregation(setting: Setting) -> Problem:
         opening=f"{setting.reading} Some sentences in them each record one draw of a raffle.\n\n",
         planted=_scattered(setting, draws[0], draws[1:]),
         question=f"\n\nWhich raffle ticket was drawn most often? {_NUMBER_ALONE}",
-        answer_opening="The raffle ticket that was drawn most often is number",
+        answer_prefix="The raffle ticket that was drawn most often is number",
     )
     return Problem(layout, filler.sentences(setting.rng), (draws[0],), tickets[0])
 
@@ -129,7 +129,7 @@ def conversation(setting: Setting) -> Problem:
         setting.spec,
         said,
         question=f'Which receipt number did you give me for "{labels[wanted]}"? {_NUMBER_ALONE}',
-        answer_opening=f'The receipt number for "{labels[wanted]}" was',
+        answer_prefix=f'The receipt number for "{labels[wanted]}" was',
     )
     return Problem(layout, filler.sentences(setting.rng), said[wanted], receipts[wanted])
 

@@ -1,4 +1,4 @@
-"""The user's questions, each tied to its document and given an id that other rows do not move."""
+"""The user's questions, each with its document and an id that does not depend on other rows."""
 
 import contextlib
 import functools
@@ -24,7 +24,7 @@ class QuestionFile:
     documents: Documents
     repeats: dict[int, int]  # By row, the earlier row that it repeats.
 
-    def blaming(self, question: Question) -> contextlib.AbstractContextManager[None]:
+    def errors_at(self, question: Question) -> contextlib.AbstractContextManager[None]:
         return at_row(self.name, question.row)
 
     def text_of(self, question: Question) -> str:
@@ -35,17 +35,17 @@ class QuestionFile:
 def open_questions(inputs: Inputs, declared: Questions) -> Iterator[QuestionFile]:
     (entry,) = (name for name in inputs.paths if name.startswith(QUESTIONS))
     name, folder = entry.removeprefix(QUESTIONS), own_documents(inputs)
-    # Documents that are written in the table wait in a temporary file, not in memory.
-    with contextlib.closing(sqlite3.connect("")) as shelf:
-        shelf.execute("create table texts (name text primary key, text text)")
-        find = document_finder(folder.names) if folder else functools.partial(_shelve, shelf)
+    # Documents that are written in the table are kept in a temporary database, not in memory.
+    with contextlib.closing(sqlite3.connect("")) as database:
+        database.execute("create table texts (name text primary key, text text)")
+        find = document_finder(folder.names) if folder else functools.partial(_store_text, database)
         questions, repeats = [], {}
         firsts: dict[str, Question] = {}
         for written in each_question(
             inputs.paths[entry], name, dict(declared.columns), declared.sheet
         ):
             with at_row(name, written.row):
-                question = _identified(replace(written, document=find(written.document)))
+                question = _with_id(replace(written, document=find(written.document)))
                 first = firsts.setdefault(str(question.id), question)
                 if set(first.answers) != set(question.answers):
                     raise HayrickError(
@@ -55,17 +55,17 @@ def open_questions(inputs: Inputs, declared: Questions) -> Iterator[QuestionFile
             questions.append(question)
             if first is not question:
                 repeats[question.row] = first.row
-        yield QuestionFile(name, questions, folder or _shelved(shelf), repeats)
+        yield QuestionFile(name, questions, folder or _stored_documents(database), repeats)
 
 
-def _identified(question: Question) -> Question:
+def _with_id(question: Question) -> Question:
     """The answers are no part of the id, so that a corrected one is still the same question."""
     own = short(digest([question.question, question.document, question.choices]))
     return replace(question, id=question.id or own)
 
 
-def _shelve(shelf: sqlite3.Connection, text: str) -> str:
-    # Taken for the text, a name would give a score with no evidence behind it.
+def _store_text(database: sqlite3.Connection, text: str) -> str:
+    # A file name mistaken for the document's text would give a score with no evidence behind it.
     if len(text) < 260 and (
         suffix_of(text) in READERS or (SPACED.match(text) and len(text.split()) < 4)
     ):
@@ -74,12 +74,12 @@ def _shelve(shelf: sqlite3.Connection, text: str) -> str:
             "Set 'documents' to the folder, or put the document's text in the cell."
         )
     name = bytes_digest(text.encode())[:16]
-    shelf.execute("insert or ignore into texts values (?, ?)", (name, text))
+    database.execute("insert or ignore into texts values (?, ?)", (name, text))
     return name
 
 
-def _shelved(shelf: sqlite3.Connection) -> Documents:
+def _stored_documents(database: sqlite3.Connection) -> Documents:
     def text(name: str) -> str:
-        return str(shelf.execute("select text from texts where name = ?", (name,)).fetchone()[0])
+        return str(database.execute("select text from texts where name = ?", (name,)).fetchone()[0])
 
-    return Documents([name for (name,) in shelf.execute("select name from texts")], text)
+    return Documents([name for (name,) in database.execute("select name from texts")], text)

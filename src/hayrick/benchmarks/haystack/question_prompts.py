@@ -13,7 +13,7 @@ from hayrick.benchmarks.haystack.assemble import (
     no_filler,
 )
 from hayrick.benchmarks.haystack.boundaries import DOCUMENT_BREAK
-from hayrick.benchmarks.haystack.layouts import asking
+from hayrick.benchmarks.haystack.layouts import to_prompt
 from hayrick.benchmarks.haystack.own_documents import Documents, shuffled, with_breaks
 from hayrick.core.errors import HayrickError
 from hayrick.core.prompts import Message, Prompt
@@ -26,22 +26,22 @@ LARGE = "the evidence fills over half the length, so its depth says little"
 CENSORED = "too few documents lack the answer, so others were added less the paragraphs with it"
 
 _OPENING = "Read these documents. A question about one of them follows.\n\n"
-_ANSWER_OPENING = "Answer:"
-_LEAST_MARGIN = 500  # In characters, on each side of the evidence.
-_MOST_CHARACTERS_PER_TOKEN = 20  # A longer text cannot fit, and need not be counted.
+_ANSWER_PREFIX = "Answer:"
+_MIN_MARGIN = 500  # In characters, on each side of the evidence.
+_MAX_CHARACTERS_PER_TOKEN = 20  # A longer text cannot fit, and need not be counted.
 
 
 @dataclass(frozen=True)
 class Excerpt:
-    """What stands for a question's document at one length."""
+    """The part of a question's document that is shown at one length."""
 
     text: str = ""
     notes: tuple[str, ...] = ()
-    dropped: str | None = None  # The reason, if nothing can.
+    dropped: str | None = None  # The reason, if no usable part fits.
 
 
 def without_context(spec: Spec, question: Question) -> Prompt:
-    return asking(spec, [Message("user", (_asked(question),))], _ANSWER_OPENING)
+    return to_prompt(spec, [Message("user", (_asked(question),))], _ANSWER_PREFIX)
 
 
 def excerpt_for(inputs: Inputs, question: Question, text: str) -> Excerpt:
@@ -57,7 +57,7 @@ def excerpt_for(inputs: Inputs, question: Question, text: str) -> Excerpt:
         )
 
     def size(part: str) -> int:
-        if len(part) > limit * _MOST_CHARACTERS_PER_TOKEN:
+        if len(part) > limit * _MAX_CHARACTERS_PER_TOKEN:
             return limit + 1
         return bare_size(inputs, _layout(inputs.spec, question, part, 0))
 
@@ -68,7 +68,7 @@ def excerpt_for(inputs: Inputs, question: Question, text: str) -> Excerpt:
         return excerpt(text, tokens)
     if not (span := quoted or evidence.find_answers(question, text)):
         return Excerpt(dropped="the document is too long, and there is no 'evidence' to cut around")
-    margin = max(limit // 5, _LEAST_MARGIN)
+    margin = max(limit // 5, _MIN_MARGIN)
     if passage := evidence.passage_around(text, span, margin, lambda it: size(it) <= limit):
         return excerpt(passage, size(passage), PASSAGE)
     if quoted or size(text[slice(*span)]) <= limit:
@@ -127,6 +127,6 @@ def _layout(spec: Spec, question: Question, excerpt: str, depth: float) -> Layou
         parts = (before.removesuffix(DOCUMENT_BREAK.rstrip()), excerpt, after)
         segments = [each for part in parts if part for each in (part, DOCUMENT_BREAK)]
         turn = Message("user", (_OPENING, *segments, _asked(question)))
-        return asking(spec, [turn], _ANSWER_OPENING)
+        return to_prompt(spec, [turn], _ANSWER_PREFIX)
 
     return layout

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from hayrick.benchmarks.haystack.answers import JUDGE, SCORERS
 from hayrick.benchmarks.haystack.assemble import ANSWER_TOKENS, prompt_size
-from hayrick.benchmarks.haystack.evidence import answer_pattern, telling_answers
+from hayrick.benchmarks.haystack.evidence import answer_pattern, searchable_answers
 from hayrick.benchmarks.haystack.question_file import QuestionFile, open_questions
 from hayrick.benchmarks.haystack.question_prompts import (
     among_documents,
@@ -30,7 +30,7 @@ LONG_ANSWER = "every accepted answer is longer than the reply may be"
 
 @functools.cache
 def declared_task(name: str, declared: Questions) -> Task:
-    """A question task, or under a name that ends in `CONTROL` its control without documents."""
+    """A question task or, if the name ends in `CONTROL`, its control without documents."""
     task = Task(
         name=name,
         version=1,
@@ -63,7 +63,7 @@ def declared_task(name: str, declared: Questions) -> Task:
 
 
 def _depths(declared: Questions) -> dict[str, float]:
-    """Each depth by the end of a sample's id, which is that depth in percent."""
+    """The depths, keyed by the percentage that ends a sample's id."""
     return {f"{100 * depth:g}": depth for depth in sorted(declared.depths)}
 
 
@@ -77,7 +77,7 @@ def _placements(declared: Questions, inputs: Inputs) -> Iterator[Candidate]:
     with open_questions(inputs, declared) as file:
         for question in file.questions:
             candidate = _candidate(declared, file, question)
-            with file.blaming(question):
+            with file.errors_at(question):
                 excerpt = excerpt_for(inputs, question, file.text_of(question))
             if reason := candidate.dropped or excerpt.dropped:
                 words = count_words(file.text_of(question))
@@ -93,7 +93,7 @@ def _control_questions(declared: Questions, inputs: Inputs) -> list[Candidate]:
 
 
 def _candidate(declared: Questions, file: QuestionFile, question: Question) -> Candidate:
-    with file.blaming(question):
+    with file.errors_at(question):
         if declared.scorer == "choice" and not question.choices:
             raise HayrickError("it has no choices. Fill them in, or use another scorer.")
         if declared.scorer != "choice" and question.choices:
@@ -121,11 +121,11 @@ def _choose_in_rounds(spec: Spec, kept: Sequence[Candidate]) -> list[Candidate]:
 def _build(declared: Questions, inputs: Inputs, chosen: Sequence[Candidate]) -> Iterator[Sample]:
     with open_questions(inputs, declared) as file:
         by_row = {question.row: question for question in file.questions}
-        unasked, alone = tuple(_unasked(inputs, file)), _has_one_document(file)
+        dropped_note, alone = tuple(_dropped_note(inputs, file)), _has_one_document(file)
         for candidate in chosen:
             question = by_row[candidate.row]
             depth = _depths(declared)[candidate.source_id.rpartition("@")[2]]
-            with file.blaming(question):
+            with file.errors_at(question):
                 excerpt = excerpt_for(inputs, question, file.text_of(question))
                 prompt, notes = among_documents(inputs, file.documents, question, excerpt, depth)
             yield Sample(
@@ -135,12 +135,12 @@ def _build(declared: Questions, inputs: Inputs, chosen: Sequence[Candidate]) -> 
                 evidence=(excerpt.text,),
                 document=question.id if alone else question.document,
                 depth=depth,
-                notes=(*notes, *_doubts(inputs, question, excerpt.text), *unasked),
+                notes=(*notes, *_quality_notes(inputs, question, excerpt.text), *dropped_note),
             )
 
 
-def _unasked(inputs: Inputs, file: QuestionFile) -> Iterator[str]:
-    """Scores at two lengths may be of different questions, which their reader has to know."""
+def _dropped_note(inputs: Inputs, file: QuestionFile) -> Iterator[str]:
+    """A note on dropped questions, since scores at two lengths may then cover different ones."""
     distinct = [each for each in file.questions if each.row not in file.repeats]
     excerpts = (excerpt_for(inputs, each, file.text_of(each)) for each in distinct)
     if count := sum(bool(excerpt.dropped) for excerpt in excerpts):
@@ -163,12 +163,12 @@ def _build_control(
             prompt=without_context(inputs.spec, question),
             key=_key(declared, question),
             document=question.id if alone else question.document,
-            notes=tuple(_doubts(inputs, question)),
+            notes=tuple(_quality_notes(inputs, question)),
         )
 
 
 def _has_one_document(file: QuestionFile) -> bool:
-    """Then the score is about that document, and its questions are what is sampled."""
+    """With a single document, samples are clustered by question and not by document."""
     return len({question.document for question in file.questions}) == 1
 
 
@@ -181,13 +181,13 @@ def _key(declared: Questions, question: Question) -> AnswerKey:
     return AnswerKey(list(question.answers), extra)
 
 
-def _doubts(inputs: Inputs, question: Question, shown: str | None = None) -> Iterator[str]:
-    """What could move a score for a reason that is not the model's."""
+def _quality_notes(inputs: Inputs, question: Question, shown: str | None = None) -> Iterator[str]:
+    """Notes on flaws in a question that could move its score whatever the model does."""
     if question.choices:
         return
     if answer_pattern(question).search(question.question):
         yield IN_THE_QUESTION
-    if shown and telling_answers(question) and not answer_pattern(question).search(shown):
+    if shown and searchable_answers(question) and not answer_pattern(question).search(shown):
         yield NOT_IN_THE_DOCUMENT
     if min(map(inputs.tokenizer.count, question.answers)) > ANSWER_TOKENS:
         yield LONG_ANSWER

@@ -56,8 +56,8 @@ FIRST_CODE = Scorer("first_code", 1, score_code)
 ONLY_CODE = Scorer("only_code", 1, score_only_code)
 
 
-def _window(documents: Documents, seed: str, answer: str) -> Iterator[str]:
-    """Real text, less any sentence that has the answer by accident."""
+def _document_filler(documents: Documents, seed: str, answer: str) -> Iterator[str]:
+    """The user's documents as filler, without any sentence that happens to contain the answer."""
     texts = from_seeded_place(documents, seed)
     accident = re.compile(rf"[^.\n]{{0,200}}{answer[:3]},?{answer[3:]}[^.\n]{{0,200}}\.? ?")
     spellings = (answer, f"{int(answer):,}")
@@ -67,7 +67,7 @@ def _window(documents: Documents, seed: str, answer: str) -> Iterator[str]:
     )
 
 
-def _task(kind: str, summary: str, pose: Callable[[Setting], Problem], scorer: Scorer) -> Task:
+def _task(kind: str, summary: str, generate: Callable[[Setting], Problem], scorer: Scorer) -> Task:
     name = f"haystack/{kind}"
 
     def build(inputs: Inputs, chosen: Sequence[Candidate]) -> Iterator[Sample]:
@@ -75,9 +75,9 @@ def _task(kind: str, summary: str, pose: Callable[[Setting], Problem], scorer: S
         for candidate in chosen:
             # A generator for each sample, so that 50 samples are the first 50 of 500.
             seed, depth = f"{name}/{inputs.spec.seed}/{candidate.row}", swept_depth(candidate.row)
-            problem = pose(Setting(inputs.spec, random.Random(seed), depth, bool(documents)))
+            problem = generate(Setting(inputs.spec, random.Random(seed), depth, bool(documents)))
             if documents:
-                window = _window(documents, f"{seed}/documents", problem.answer)
+                window = _document_filler(documents, f"{seed}/documents", problem.answer)
                 prompt = fill_with_text(inputs, problem.layout, window)
             else:
                 prompt = fill_with_pieces(inputs, problem.layout, problem.filler)

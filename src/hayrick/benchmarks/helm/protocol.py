@@ -37,7 +37,7 @@ def within_limit(spec: Spec, source_id: str, row: int, size: int) -> Candidate:
 
 
 def subsample(spec: Spec, kept: Sequence[Candidate]) -> Sequence[Candidate]:
-    """Keep all if they are few enough, else the start of NumPy's legacy permutation."""
+    """All rows if there are few enough, else the first of NumPy's legacy permutation of them."""
     if spec.samples is None or len(kept) <= spec.samples:
         return kept
     import numpy as np

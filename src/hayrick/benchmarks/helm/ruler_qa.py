@@ -1,7 +1,7 @@
 """HELM's RULER SQuAD and RULER HotPotQA: a question about a few documents among many.
 
-One random stream serves calibration and all 500 questions, rejected tries included, so no draw can
-be skipped. Draws handle document numbers and word counts; only the kept prompts become text.
+HELM uses one random stream for calibration and all 500 questions, rejected attempts included, so no
+draw can be skipped. Draws use document indices and word counts; only kept samples become text.
 """
 
 import functools
@@ -25,12 +25,12 @@ ANSWER_WORDS = 32  # The room that HELM leaves for the answer.
 STEP = 10  # Documents are added and removed ten at a time.
 # HELM draws with seed 42 and sub-samples with seed 0. Our one seed moves both.
 SEED_OFFSET = 42
-# HELM tries the smallest haystack again for ever; this many misses mean that it cannot fit.
-MOST_TRIES = 2_000
+# HELM retries the smallest haystack forever. After this many failures we report that it cannot fit.
+MAX_TRIES = 2_000
 
 
 class _Haystacks:
-    """The draws of one task at one length."""
+    """Draws the haystacks of one task at one length."""
 
     def __init__(self, inputs: Inputs, corpus: Corpus) -> None:
         self.spec, self.corpus = inputs.spec, corpus
@@ -41,16 +41,16 @@ class _Haystacks:
         self.sizes = [heading + count_words(text) for text in corpus.pool]
 
     def draw(self, question: Question, count: int) -> list[int]:
-        """The numbers of `count` documents, the question's own first."""
+        """The indices of `count` documents, starting with the question's gold documents."""
         import numpy as np
 
-        missing = max(count - len(question.own), 0)
-        if missing <= len(question.near):
-            return question.own + self.stream.sample(question.near, missing)
-        related = question.own + question.near
+        missing = max(count - len(question.gold), 0)
+        if missing <= len(question.same_article):
+            return question.gold + self.stream.sample(question.same_article, missing)
+        related = question.gold + question.same_article
         rest = np.delete(np.arange(len(self.sizes)), related)
         # `sample` looks only at the size of its population, so a range gives the same picks.
-        picks = self.stream.sample(range(len(rest)), min(missing - len(question.near), len(rest)))
+        picks = self.stream.sample(range(len(rest)), min(count - len(related), len(rest)))
         return related + list(rest[picks].tolist())
 
     def size(self, question: Question, documents: Sequence[int]) -> int:
@@ -74,7 +74,7 @@ class _Haystacks:
 
     def fit(self, number: int, count: int) -> list[int]:
         question, sizes = self.corpus.questions[number], []
-        for _ in range(MOST_TRIES):
+        for _ in range(MAX_TRIES):
             documents = self.draw(question, count)
             sizes.append(self.size(question, documents))
             if sizes[-1] <= self.spec.limit:
@@ -98,21 +98,21 @@ class _Haystacks:
             before, after = _around_document(self.document, place)
             context += [before, pool[document], after] if after else [before, pool[document]]
         exhausted = len(documents) >= len(pool)
-        first_own = min(map(documents.index, question.own), default=0)
+        first_gold = min(map(documents.index, question.gold), default=0)
         return Sample(
             source_id=str(number),
             prompt=Prompt.user(fill(self.template, {"context": context, "query": question.text})),
             key=AnswerKey(list(question.references)),
-            evidence=tuple(pool[document] for document in question.own),
-            document=",".join(map(str, question.own)),
-            depth=first_own / len(documents) if len(question.own) == 1 else None,
+            evidence=tuple(pool[document] for document in question.gold),
+            document=",".join(map(str, question.gold)),
+            depth=first_gold / len(documents) if len(question.gold) == 1 else None,
             notes=("shorter than the length: every document is in it",) if exhausted else (),
         )
 
 
 @functools.cache
 def _around_document(template: str, place: int) -> tuple[str, str]:
-    """The text before and after the document at a place, the blank line between two included."""
+    """The text before and after the document at a position, with the separating blank line."""
     before, _, after = template.replace("{i}", str(place + 1)).partition("{document}")
     return f"\n\n{before}" if place else before, after
 

@@ -1,4 +1,4 @@
-"""Score answers with citations: whether they are right, and whether what they cite bears them out.
+"""Score answers with citations: their correctness, and whether the cited passages support them.
 
 All the entailment questions that a score could need are asked at once, so that the model is loaded
 once and runs in batches. The protocol asks some of them only after seeing other answers.
@@ -19,7 +19,7 @@ from hayrick.scorers.metrics import f1_of
 ENTAILMENT_MODEL = "google/t5_xxl_true_nli_mixture"
 CITATION_PARTS = ("citation_rec", "citation_prec")
 NO_STATEMENT = "no statement, so it is left out of the citation means"
-_MOST_CITED, _SHORTEST_SENTENCE, _ANSWERS_WANTED = 3, 5, 5
+_MAX_CITATIONS, _SHORTEST_SENTENCE, _ANSWERS_WANTED = 3, 5, 5
 _VERDICTS = {"1": True, "yes": True, "0": False, "no": False}
 _FOR_A_CHAT_MODEL = (
     "Decide whether the source fully supports the claim. Use nothing but the source, and treat "
@@ -47,25 +47,25 @@ def _items(text: str) -> list[str]:
 
 
 def _aliases(key: AnswerKey) -> list[set[str]]:
-    """Each answer's spellings, normalised."""
+    """Each answer's aliases, normalised."""
     listed = (each if isinstance(each, list) else [each] for each in key.references)
     return [set(map(norm, aliases)) for aliases in listed]
 
 
 def score_facts(reply: str, key: AnswerKey) -> Score:
     text = _uncited(_flattened(reply, key))
-    said = norm(text)
-    found = statistics.fmean(any(each in said for each in aliases) for aliases in _aliases(key))
+    predicted = norm(text)
+    found = statistics.fmean(any(a in predicted for a in aliases) for aliases in _aliases(key))
     parts: Metrics = {"str_em": found, "str_hit": float(found == 1), "length": len(text.split())}
     return Score(found, text.strip(), None, parts)
 
 
 def score_list(reply: str, key: AnswerKey) -> Score:
     text, answers = _uncited(_flattened(reply, key)), _aliases(key)
-    said = list(filter(None, map(norm, _items(text))))
-    found = sum(not aliases.isdisjoint(said) for aliases in answers)
+    predicted = list(filter(None, map(norm, _items(text))))
+    found = sum(not aliases.isdisjoint(predicted) for aliases in answers)
     known = set[str]().union(*answers)
-    precision = statistics.fmean(each in known for each in said) if said else 0.0
+    precision = statistics.fmean(each in known for each in predicted) if predicted else 0.0
     recall = found / len(answers)
     top = min(_ANSWERS_WANTED, found) / min(_ANSWERS_WANTED, len(answers))
     parts: Metrics = {
@@ -74,11 +74,11 @@ def score_list(reply: str, key: AnswerKey) -> Score:
         "qampari_prec": precision,
         "qampari_f1": f1_of(precision, recall),
         "qampari_f1_top5": f1_of(precision, top),
-        "num_preds": len(said),
+        "num_preds": len(predicted),
         "length": len(text.split()),
     }
     spoiled = response_of("", key) and "the answer's opening spoils the first item"
-    return Score(top, ", ".join(said), spoiled or None, parts)
+    return Score(top, ", ".join(predicted), spoiled or None, parts)
 
 
 FACTS = Scorer("str_em", 1, score_facts)
@@ -103,7 +103,7 @@ class _Statement:
         # `float` reads any number of digits. As in the protocol, [0] is the last document.
         numbers = [float(number) - 1 for number in re.findall(r"\[(\d+)", text)]
         exist = all(number < documents for number in numbers)
-        cited = tuple(map(int, numbers[:_MOST_CITED])) if exist else ()
+        cited = tuple(map(int, numbers[:_MAX_CITATIONS])) if exist else ()
         return _Statement(_uncited(text).strip(), cited)
 
     def without(self, document: int) -> Cited:
@@ -120,7 +120,7 @@ class _Statement:
         return f"{verdict if self.cited else 'no valid citation'}: {self.claim}"
 
     def good_citations(self, entails: dict[Question, bool]) -> int:
-        """Those that suffice alone, or that the others cannot do without."""
+        """Count the citations that entail the claim alone, or without which the rest do not."""
         return sum(
             entails[(each,), self.claim] or not entails[self.without(each), self.claim]
             for each in self.cited

@@ -8,14 +8,14 @@ from pathlib import Path
 from hayrick.benchmarks.helmet import citations
 from hayrick.benchmarks.helmet.files import archived
 from hayrick.benchmarks.helmet.protocol import (
-    Form,
     Passage,
-    Posed,
+    PromptFormat,
+    RawSample,
     at_length,
     make_task,
     words_for_filter,
 )
-from hayrick.benchmarks.helmet.templates import Segments, each_ended, entries, joined, render
+from hayrick.benchmarks.helmet.templates import Segments, entries, joined, render, with_suffix
 from hayrick.benchmarks.helmet.wording import WORDING
 from hayrick.benchmarks.sentences import PUNKT
 from hayrick.core.sources import SourceFile
@@ -23,7 +23,7 @@ from hayrick.core.spool import RowSpool
 from hayrick.core.task import MEAN_OF, AnswerKey, Candidate, Inputs, Scorer, Spec, Task
 from hayrick.sources.readers import json_array, whole_json
 
-_SHOWN = (30, 75, 165, 345, 700)
+_PASSAGES = (30, 75, 165, 345, 700)
 
 
 @dataclass(frozen=True)
@@ -90,28 +90,29 @@ def _task(name: str, summary: str, correctness: Scorer, split: citations.Stateme
     prompt_file = WORDING[f"{name}_prompt_file"]
 
     def sources(spec: Spec) -> list[SourceFile]:
-        at_length(spec, _SHOWN)  # Refuses any other length before a download starts.
+        at_length(spec, _PASSAGES)  # Refuses any other length before a download starts.
         punkt = [PUNKT] if split is citations.sentences else []
         return [file, prompt_file, *entries("cite_", "nli_"), *punkt]
 
     def candidates(inputs: Inputs) -> Iterator[Candidate]:
-        shown = at_length(inputs.spec, _SHOWN)
+        shown = at_length(inputs.spec, _PASSAGES)
         for number, row in enumerate(json_array(inputs, file, _Row)):
             words = words_for_filter(inputs.spec, (each.text for each in row.docs[:shown]))
             yield Candidate(str(number), number, words)
 
-    def pose(inputs: Inputs, chosen: Sequence[Candidate]) -> Iterator[Posed]:
+    def raw_samples(inputs: Inputs, chosen: Sequence[Candidate]) -> Iterator[RawSample]:
         spec, templates = inputs.spec, whole_json(inputs, prompt_file, _Templates)
         generator, wanted = random.Random(spec.seed), {each.row for each in chosen}
 
-        def of_row(number: int, row: _Row) -> Posed | None:
-            demos = generator.sample(templates.demos, spec.options["shots"])  # For every row.
+        def of_row(number: int, row: _Row) -> RawSample | None:
+            # HELMET draws demonstrations for every row, chosen or not.
+            demos = generator.sample(templates.demos, spec.options["shots"])
             if number not in wanted:
                 return None
-            return Posed(
-                templates.context(row.docs[: at_length(spec, _SHOWN)]),
+            return RawSample(
+                templates.context(row.docs[: at_length(spec, _PASSAGES)]),
                 {
-                    "demo_text": each_ended(map(templates.demo, demos), "\n\n\n"),
+                    "demo_text": with_suffix(map(templates.demo, demos), "\n\n\n"),
                     "instruction": templates.instruction,
                     "question": row.question,
                 },
@@ -129,8 +130,8 @@ def _task(name: str, summary: str, correctness: Scorer, split: citations.Stateme
 
     return make_task(
         name,
-        Form("cite", 300, chat=True, gap="\n\n"),
-        pose,
+        PromptFormat("cite", 300, chat=True, gap="\n\n"),
+        raw_samples,
         summary=summary,
         sources=sources,
         candidates=candidates,

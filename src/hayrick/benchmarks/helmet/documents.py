@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from hayrick.benchmarks.helmet.protocol import LENGTHS, TWO_SHOTS, Posed, at_length
+from hayrick.benchmarks.helmet.protocol import LENGTHS, TWO_SHOTS, RawSample, at_length
 from hayrick.benchmarks.helmet.templates import wording
 from hayrick.core.prompts import Prompt
 from hayrick.core.task import LENGTH_TOKENIZER, Candidate, Inputs
@@ -23,22 +23,22 @@ def _tokenizer(inputs: Inputs) -> ModelTokenizer:
 
 
 def _count(inputs: Inputs, text: str) -> int:
-    """With special tokens. The count is remembered, since every length filters the same books."""
+    """Count with special tokens. Counts are cached, since every length filters the same books."""
     return _tokenizer(inputs).count_prompt(Prompt.completion([text]))
 
 
-def measured(inputs: Inputs, source_id: str, row: int, text: str, least: int = LONG) -> Candidate:
-    """A row that is dropped unless its document has so many tokens."""
+def candidate(inputs: Inputs, source_id: str, row: int, text: str, least: int = LONG) -> Candidate:
+    """A candidate that is dropped if its document has fewer than `least` tokens."""
     dropped = f"under {least} tokens" if _count(inputs, text) < least else None
     return Candidate(source_id, row, count_words(text), dropped)
 
 
-def abridged(inputs: Inputs, posed: Posed, reserved: int) -> Posed:
-    """With its document cut to the length less `reserved`, and a notice of that."""
-    (text,), notice = posed.context, wording(inputs, "omission_notice")
+def truncated(inputs: Inputs, raw: RawSample, reserved: int) -> RawSample:
+    """Cut the document to the length minus `reserved` tokens, and append the omission notice."""
+    (text,), notice = raw.context, wording(inputs, "omission_notice")
     budget = at_length(inputs.spec, LENGTHS) - reserved
     if _count(inputs, text) <= budget:
-        return posed
+        return raw
     _, end = _tokenizer(inputs).span(text, budget - _count(inputs, notice))
     note = f"the document is cut at its end to {budget:,} tokens"
-    return replace(posed, context=[text[:end], notice], notes=(note,))
+    return replace(raw, context=[text[:end], notice], notes=(note,))

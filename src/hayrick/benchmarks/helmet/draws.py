@@ -1,4 +1,4 @@
-"""HELMET's random draws, each with the generator and the order that its code uses."""
+"""HELMET's random sampling, with the same generators and order of draws as its code."""
 
 import hashlib
 import json
@@ -25,7 +25,7 @@ def seed_of(value: object, offset: int = 0) -> int:
 def distinct_demos(
     spec: Spec, pool: Sequence[T], key: Callable[[T], Hashable], own: object
 ) -> list[T]:
-    """A question's demonstrations, no two of them of one question."""
+    """The few-shot demonstrations for the question `own`, each from a different question."""
     found: dict[Hashable, T] = {}
     for row in shuffled(pool, seed_of(own)):
         if len(found) == spec.options["shots"]:
@@ -39,7 +39,7 @@ def choose_shuffled(spec: Spec, kept: Sequence[Candidate]) -> list[Candidate]:
 
 
 def choose_questions(spec: Spec, kept: Sequence[Candidate]) -> list[Candidate]:
-    """Every row of so many questions. A group is the question's key as JSON, to sort it by type."""
+    """All rows of the sampled questions. A group is a key as JSON, so numbers sort as numbers."""
     keys = sorted({row.group or "" for row in kept}, key=json.loads)
     chosen = set(random.Random(spec.seed).sample(keys, min(spec.samples or len(keys), len(keys))))
     return [row for row in kept if row.group in chosen]
@@ -53,7 +53,7 @@ def by_class(rows: Sequence[T], class_of: Callable[[T], Hashable]) -> list[list[
 
 
 def balanced(classes: Sequence[Sequence[T]], count: int, seed: int) -> list[T]:
-    """Rounds of one row from each class. A small class gives its rows more than once."""
+    """A class-balanced sample, in rounds of one row per class. A small class repeats its rows."""
     generator, needed = random.Random(seed), -(-count // len(classes))
     drawn = []
     for rows in classes:

@@ -76,7 +76,7 @@ def on_the_hub(folder: str, path: str) -> SourceFile:
 
 
 def narrativeqa_shards(split: str, count: int) -> list[SourceFile]:
-    """A mirror may hold only some of them, which is then a deviation."""
+    """A split's Parquet shards. A mirror may lack all but the first, which is a deviation."""
     first, *rest = (
         on_the_hub("narrativeqa", f"data/{split}-{number:05}-of-{count:05}.parquet")
         for number in range(count)

@@ -13,8 +13,8 @@ from hayrick.benchmarks.helmet.draws import balanced, by_class, seed_of, shuffle
 from hayrick.benchmarks.helmet.files import NLU, on_the_hub
 from hayrick.benchmarks.helmet.protocol import (
     SEED,
-    Form,
-    Posed,
+    PromptFormat,
+    RawSample,
     at_length,
     make_task,
     words_for_filter,
@@ -68,7 +68,7 @@ def _read_nlu(inputs: Inputs) -> _Splits:
     if len(labels) != _NLU_CLASSES:
         raise damaged(NLU, f"it has {len(labels)} intents, not {_NLU_CLASSES}")
     examples = [_Example(number, text, labels[name]) for number, (text, name) in enumerate(rows)]
-    # The split belongs to the data set, so another seed keeps it.
+    # The train/test split is part of the dataset, so it ignores the user's seed.
     examples, tested = shuffled(examples, SEED), math.ceil(_NLU_TEST_SHARE * len(rows))
     return _Splits(examples[tested:], examples[:tested])
 
@@ -91,12 +91,12 @@ def _task(
     def candidates(inputs: Inputs) -> Iterator[Candidate]:
         train, test = read(inputs)
         words = words_for_filter(inputs.spec, (example.text for example in train))
-        if words:  # That of a prompt with average examples, each with two words for its label.
+        if words:  # Estimate a prompt's size from the mean example, plus two words per label.
             words = round((words / len(train) + 2) * at_length(inputs.spec, shots))
         for place, example in enumerate(test):
             yield Candidate(str(example.row), place, words, group=str(example.label))
 
-    def pose(inputs: Inputs, chosen: Sequence[Candidate]) -> Iterator[Posed]:
+    def raw_samples(inputs: Inputs, chosen: Sequence[Candidate]) -> Iterator[RawSample]:
         spec, (train, test) = inputs.spec, read(inputs)
         # An example is two segments, so that Parquet stores its text once under any label.
         before, _, after = wording(inputs, "icl_item").partition("{text}")
@@ -110,7 +110,7 @@ def _task(
             demos = balanced(classes, at_length(spec, shots), seed)
             context = [part for text, label in demos for part in (text, endings[names[label]])]
             context[-1] = context[-1].removesuffix(BLANK_LINE)
-            yield Posed(context, {"question": example.text}, [str(names[example.label])])
+            yield RawSample(context, {"question": example.text}, [str(names[example.label])])
 
     def sources(spec: Spec) -> list[SourceFile]:
         at_length(spec, shots)  # Refuses any other length before a download starts.
@@ -118,8 +118,8 @@ def _task(
 
     return make_task(
         name,
-        Form("icl", 20, newline_stop=True),
-        pose,
+        PromptFormat("icl", 20, newline_stop=True),
+        raw_samples,
         samples=500,
         options={},
         summary=f"{summary}, in {labels} classes",

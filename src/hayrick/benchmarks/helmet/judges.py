@@ -13,7 +13,7 @@ from hayrick.core.task import AnswerKey, Inputs, Judge, Score, Scorer
 
 MODEL = "gpt-4o-2024-05-13"
 _BEST_CORRECTNESS = 3
-_MOST_SENTENCES = 100_000
+_MAX_SENTENCES = 100_000
 
 Verdict = dict[str, float]
 
@@ -31,7 +31,7 @@ def _as_json(text: str) -> Any:
 
 def _read(text: str, limits: Verdict, *, fenced: bool = False) -> Verdict | None:
     """The fields of the last JSON object, if each is a number from 0 to its limit."""
-    # Searching no further than the last brace keeps a run of opening ones from costing n².
+    # Stop at the last closing brace, or a run of opening braces would take quadratic time.
     spans = re.findall(r"\{[^}]*\}", text[: text.rfind("}") + 1])
     found = _as_json(spans[-1]) if spans else None
     if found is None and spans and fenced:
@@ -83,7 +83,7 @@ def _summary_verdict(key: AnswerKey, index: int, text: str) -> Verdict | None:
     limits: tuple[Verdict, ...] = (
         {"fluency": 1},
         {"recall": len(key.extra["keypoints"])},
-        {"precision": _MOST_SENTENCES, "sentence_count": _MOST_SENTENCES},
+        {"precision": _MAX_SENTENCES, "sentence_count": _MAX_SENTENCES},
     )
     marks = _read(text, limits[index], fenced=True)
     return marks if marks and marks.get("precision", 0) <= marks.get("sentence_count", 0) else None
@@ -104,7 +104,7 @@ KEY_POINTS_SCORER = Scorer("key_points", 1, unscored(str.strip))
 
 
 def key_points(kind: str) -> Judge:
-    """The judge of summaries of a `book` or of a lawsuit, `lexsum`."""
+    """The judge of summaries. `kind` is "book", or "lexsum" for lawsuits."""
 
     def prompts(inputs: Inputs, key: AnswerKey, reply: str) -> list[Prompt]:
         summary, points = response_of(reply, key).strip(), enumerate(key.extra["keypoints"], 1)

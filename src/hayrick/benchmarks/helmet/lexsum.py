@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from hayrick.benchmarks.helmet import documents, judges
 from hayrick.benchmarks.helmet.draws import choose_shuffled, seed_of, shuffled
 from hayrick.benchmarks.helmet.files import archived, on_the_hub
-from hayrick.benchmarks.helmet.protocol import Form, Posed, make_task
+from hayrick.benchmarks.helmet.protocol import PromptFormat, RawSample, make_task
 from hayrick.benchmarks.helmet.templates import BLANK_LINE, entries, render, wording
 from hayrick.core.task import Candidate, Inputs, Spec, always
 from hayrick.sources.readers import damaged, json_lines
@@ -38,7 +38,7 @@ class _Case(BaseModel):
 
 def _candidates(inputs: Inputs) -> Iterator[Candidate]:
     measured = {
-        case.id: documents.measured(inputs, case.id, number, BLANK_LINE.join(case.sources))
+        case.id: documents.candidate(inputs, case.id, number, BLANK_LINE.join(case.sources))
         for number, case in enumerate(json_lines(inputs, _CASES, _Case))
     }
     for listed in json_lines(inputs, _DEV, _Listed):
@@ -54,7 +54,7 @@ def _choose(spec: Spec, kept: Sequence[Candidate]) -> Sequence[Candidate]:
     return choose_shuffled(spec, kept) if len(kept) > (spec.samples or len(kept)) else kept
 
 
-def _pose(inputs: Inputs, chosen: Sequence[Candidate]) -> Iterator[Posed]:
+def _raw_samples(inputs: Inputs, chosen: Sequence[Candidate]) -> Iterator[RawSample]:
     spec, template = inputs.spec, wording(inputs, "multi_lexsum_demo")
     train = [row.summary for row in json_lines(inputs, _TRAIN, _Listed) if row.summary is not None]
     opening, closing = (wording(inputs, f"multi_lexsum_demo_{end}") for end in ("head", "tail"))
@@ -63,19 +63,19 @@ def _pose(inputs: Inputs, chosen: Sequence[Candidate]) -> Iterator[Posed]:
             raise damaged(_CASES, f"the case {case.id} lacks a summary or its key points")
         shown = shuffled(train, seed_of(case.id, spec.seed))[: spec.options["shots"]]
         demos = BLANK_LINE.join(render(template, summary) for summary in shown)
-        posed = Posed(
+        raw = RawSample(
             [BLANK_LINE.join(case.sources)],
             {"demo": demos and opening + demos + closing},
             [case.summary],
             {"keypoints": case.keypoints, "expert_summary": case.long_summary},
         )
-        yield documents.abridged(inputs, posed, _RESERVED)
+        yield documents.truncated(inputs, raw, _RESERVED)
 
 
 TASK = make_task(
     "multi_lexsum",
-    Form("multi_lexsum", 400, chat=True, gap=BLANK_LINE),
-    _pose,
+    PromptFormat("multi_lexsum", 400, chat=True, gap=BLANK_LINE),
+    _raw_samples,
     summary="Summarise a lawsuit from its documents",
     options=documents.OPTIONS,
     sources=always([_CASES, _TRAIN, _DEV, *entries("multi_lexsum_", "omission", "judge_lexsum")]),

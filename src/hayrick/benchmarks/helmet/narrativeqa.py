@@ -9,7 +9,7 @@ from pydantic import TypeAdapter, ValidationError
 from hayrick.benchmarks.helmet import documents, judges
 from hayrick.benchmarks.helmet.draws import seed_of, shuffled
 from hayrick.benchmarks.helmet.files import narrativeqa_shards
-from hayrick.benchmarks.helmet.protocol import Form, Posed, make_task
+from hayrick.benchmarks.helmet.protocol import PromptFormat, RawSample, make_task
 from hayrick.benchmarks.helmet.templates import BLANK_LINE, entries, wording
 from hayrick.core.files import describe_invalid
 from hayrick.core.sources import SourceFile
@@ -19,7 +19,7 @@ from hayrick.sources.readers import damaged, parquet_rows
 
 T = TypeVar("T")
 _TEST, _TRAIN = narrativeqa_shards("test", 8), narrativeqa_shards("train", 24)
-_LEAST, _RESERVED = 131_073, 300
+_MIN_TOKENS, _RESERVED = 131_073, 300
 
 
 @dataclass(frozen=True)
@@ -61,12 +61,12 @@ def _candidates(inputs: Inputs) -> list[Candidate]:
     for number, row in enumerate(_read(inputs, _TEST, _Row)):
         story = row.document
         if story.id not in by_story:
-            by_story[story.id] = documents.measured(inputs, "", 0, story.text, _LEAST)
+            by_story[story.id] = documents.candidate(inputs, "", 0, story.text, _MIN_TOKENS)
         rows.append(replace(by_story[story.id], source_id=str(number), row=number))
     return shuffled(rows, inputs.spec.seed)
 
 
-def _pose(inputs: Inputs, chosen: Sequence[Candidate]) -> Iterator[Posed]:
+def _raw_samples(inputs: Inputs, chosen: Sequence[Candidate]) -> Iterator[RawSample]:
     spec, wanted = inputs.spec, {each.row for each in chosen}
     train = list(_read(inputs, _TRAIN, _Question)) if spec.options["shots"] else []
     opening, closing = (wording(inputs, f"narrativeqa_demo_{end}") for end in ("head", "tail"))
@@ -78,24 +78,24 @@ def _pose(inputs: Inputs, chosen: Sequence[Candidate]) -> Iterator[Posed]:
                 f"Question: {demo.question.text}\nAnswer: {demo.answers[0].text}"
                 for demo in shuffled(train, seed_of(story.id + question, spec.seed))[:2]
             )
-            posed = Posed(
+            raw = RawSample(
                 [story.text],
                 {"demo": demos and opening + demos + closing, "question": question},
                 [answer.text for answer in row.answers],
                 {"question": question},
                 document=story.id,
             )
-            yield documents.abridged(inputs, posed, _RESERVED)
+            yield documents.truncated(inputs, raw, _RESERVED)
 
 
 TASK = make_task(
     "narrativeqa",
-    Form("narrativeqa", 100, chat=True),
-    _pose,
+    PromptFormat("narrativeqa", 100, chat=True),
+    _raw_samples,
     summary="Answer a question about a novel or a film script",
     options=documents.OPTIONS,
     sources=always([*_TEST, *_TRAIN, *entries("narrativeqa_", "omission", "judge_narrativeqa")]),
-    filter_rule=f"at least {_LEAST} tokens in the length tokenizer",
+    filter_rule=f"at least {_MIN_TOKENS} tokens in the length tokenizer",
     candidates=_candidates,
     choose=lambda spec, kept: kept[: spec.samples],
     scorer=judges.RUBRIC_SCORER,

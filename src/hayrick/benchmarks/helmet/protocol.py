@@ -1,4 +1,4 @@
-"""What all of HELMET's tasks share: the lengths, the two modes, and the cut to fit a model."""
+"""What all of HELMET's tasks share: the lengths, chat or completion prompts, and truncation."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -22,31 +22,31 @@ SEED = 42
 TWO_SHOTS = {"shots": 2}
 # For OpenAI's models the protocol counts a plain transcript, and leaves room for the real format.
 _TRANSCRIPT, _OPENAI_WINDOW, _OPENAI_ROOM = "Role: user\nContent: ", 128_000, 100
-_MOST_OVER = 10  # The one cut can miss by a few tokens, where it splits a character or a word.
+_CUT_TOLERANCE = 10  # The one cut can miss by a few tokens if it splits a word or character.
 
 
 @dataclass(frozen=True)
-class Form:
-    """How a task is put to a model."""
+class PromptFormat:
+    """A task's prompt templates and decoding settings."""
 
-    wording: str  # Its entries `_user` and `_prefix` are the user's text and the answer's opening.
+    wording: str  # The entries `{wording}_user` and `_prefix` are the prompt and answer prefix.
     reply_tokens: int
     chat: bool = False  # If not, even a chat model gets a plain completion.
     newline_stop: bool = False
-    gap: str = "\n"  # Between the user's text and the answer's opening, in a completion.
+    gap: str = "\n"  # Between the prompt and the answer prefix, in a completion.
 
 
 @dataclass(frozen=True)
 class Passage:
-    """A search result, as the sources have it."""
+    """A retrieved passage, as the data files store it."""
 
     title: Any
     text: str
 
 
 @dataclass(frozen=True)
-class Posed:
-    """A sample before it is fitted to a model, which shortens only its context."""
+class RawSample:
+    """A sample before its template is filled and its context is truncated for a model."""
 
     context: Segments
     fields: Mapping[str, str | Segments]
@@ -54,12 +54,12 @@ class Posed:
     extra: dict[str, Any] = field(default_factory=dict)
     evidence: Sequence[str] = ()
     document: str | None = None
-    depth: Any = None  # As the source has it. It is kept if it is a share.
+    depth: Any = None  # The source's value. It is kept only if it is a number from 0 to 1.
     notes: tuple[str, ...] = ()
 
 
 def at_length(spec: Spec, values: Sequence[T]) -> T:
-    """Of a value for each of HELMET's lengths, the spec's."""
+    """The value for the spec's length, given one for each of HELMET's lengths."""
     if spec.length not in LENGTHS:
         raise HayrickError(
             f"{spec.task} has no data at the length {show_length(spec.length)}. "
@@ -75,8 +75,8 @@ def words_for_filter(spec: Spec, texts: Iterable[str]) -> int | None:
 
 def make_task(
     name: str,
-    form: Form,
-    pose: Callable[[Inputs, Sequence[Candidate]], Iterable[Posed]],
+    form: PromptFormat,
+    raw_samples: Callable[[Inputs, Sequence[Candidate]], Iterable[RawSample]],
     *,
     samples: int = 100,
     options: Mapping[str, Any] = TWO_SHOTS,
@@ -85,8 +85,8 @@ def make_task(
 ) -> Task:
     def build(inputs: Inputs, chosen: Sequence[Candidate]) -> Iterator[Sample]:
         seen = Counter[str]()
-        for row, posed in zip(chosen, pose(inputs, chosen), strict=True):
-            yield _sample(inputs, form, posed, row.source_id, seen[row.source_id])
+        for row, raw in zip(chosen, raw_samples(inputs, chosen), strict=True):
+            yield _sample(inputs, form, raw, row.source_id, seen[row.source_id])
             seen[row.source_id] += 1
 
     def decoding(spec: Spec) -> Decoding:
@@ -96,7 +96,7 @@ def make_task(
     def measure(inputs: Inputs, sample: Sample) -> int:
         """With no tokenizer nothing was cut, and nothing can be measured."""
         tokens = inputs.tokenizer.count_prompt(sample.prompt) if inputs.codec else 0
-        return tokens + form.reply_tokens - (0 if inputs.spec.tight else _MOST_OVER)
+        return tokens + form.reply_tokens - (0 if inputs.spec.tight else _CUT_TOLERANCE)
 
     options = {**options, **({"newline_stop": True} if form.newline_stop else {})}
     return Task(
@@ -119,44 +119,46 @@ def make_task(
     )
 
 
-def _sample(inputs: Inputs, form: Form, posed: Posed, source_id: str, occurrence: int) -> Sample:
+def _sample(
+    inputs: Inputs, form: PromptFormat, raw: RawSample, source_id: str, occurrence: int
+) -> Sample:
     spec, template = inputs.spec, wording(inputs, f"{form.wording}_user")
     as_chat = spec.chat_only or (form.chat and spec.mode == "chat")
     prefix = wording(inputs, f"{form.wording}_prefix")
-    opening = "".join(fill(prefix, **posed.fields))
+    opening = "".join(fill(prefix, **raw.fields))
 
     def prompt(context: Segments) -> Prompt:
-        text = fill(template, context=context, **posed.fields)
+        text = fill(template, context=context, **raw.fields)
         return Prompt.user(text) if as_chat else Prompt.completion([*text, form.gap, opening])
 
     try:
-        context, cuts = _fitted(inputs, prompt, posed.context, form.reply_tokens)
+        context, cuts = _truncate_to_fit(inputs, prompt, raw.context, form.reply_tokens)
     except IndexError:
         raise HayrickError(
             f"{spec.task}, sample {source_id}: in this tokenizer the prompt is over the length "
             f"{show_length(spec.length)} even with no context. Choose a greater length."
         ) from None
-    before, after = ("".join(each) if posed.evidence else "" for each in (posed.context, context))
-    # Evidence that the source itself lacks stays listed, so that the gate finds the fault.
-    evidence = [each for each in posed.evidence if each in after or each not in before]
-    lost = ["the cut removed evidence"] if len(evidence) < len(posed.evidence) else []
-    has_depth = isinstance(posed.depth, int | float) and 0 <= posed.depth <= 1
+    before, after = ("".join(each) if raw.evidence else "" for each in (raw.context, context))
+    # Evidence that the source itself lacks stays listed, so that validation reports it.
+    evidence = [each for each in raw.evidence if each in after or each not in before]
+    lost = ["the cut removed evidence"] if len(evidence) < len(raw.evidence) else []
+    has_depth = isinstance(raw.depth, int | float) and 0 <= raw.depth <= 1
     return Sample(
         source_id=source_id,
         occurrence=occurrence,
         prompt=prompt(context),
-        key=AnswerKey(posed.references, posed.extra | ({} if as_chat else {PREFIX: opening})),
+        key=AnswerKey(raw.references, raw.extra | ({} if as_chat else {PREFIX: opening})),
         evidence=tuple(evidence),
-        document=posed.document,
-        depth=posed.depth if has_depth else None,
-        notes=(*posed.notes, *cuts, *lost),
+        document=raw.document,
+        depth=raw.depth if has_depth else None,
+        notes=(*raw.notes, *cuts, *lost),
     )
 
 
-def _fitted(
+def _truncate_to_fit(
     inputs: Inputs, prompt: Callable[[Segments], Prompt], context: Segments, reply_tokens: int
 ) -> tuple[Segments, list[str]]:
-    """The context less the tokens by which the whole is too long, with notes of that cut."""
+    """Cut the context's end until the prompt fits the length. Also returns notes on the cut."""
     tokenizer, spec = inputs.tokenizer, inputs.spec
     notes = ["the context is cut at its end to fit the length"]
     if isinstance(tokenizer, Encoding):
@@ -181,7 +183,7 @@ def _fitted(
     if (excess := over(context)) <= 0:
         return context, []
     context = shortened(context, excess)
-    # The protocol does not look again. Where the window leaves no slack, we have to.
+    # HELMET cuts only once. If the model's window has no slack, we cut until the prompt fits.
     while spec.tight and (excess := over(context)) > 0:
         context = shortened(context, excess)
         notes[1:] = ["cut again, since the protocol's cut left it over the model's window"]

@@ -9,19 +9,19 @@ from hayrick.benchmarks.helmet import scorers
 from hayrick.benchmarks.helmet.draws import choose_questions, distinct_demos
 from hayrick.benchmarks.helmet.files import archived
 from hayrick.benchmarks.helmet.protocol import (
-    Form,
     Passage,
-    Posed,
+    PromptFormat,
+    RawSample,
     at_length,
     make_task,
     words_for_filter,
 )
 from hayrick.benchmarks.helmet.templates import (
     Segments,
-    each_ended,
     entries,
     joined,
     render,
+    with_suffix,
     wording,
 )
 from hayrick.core.hashing import digest, short
@@ -68,12 +68,12 @@ def _task(name: str, summary: str, test: str, demos: str, depths: int) -> Task:
             dropped = "its subject is popular" if row.is_popular else None
             yield Candidate(str(number), number, words, dropped, json.dumps(row.key))
 
-    def pose(inputs: Inputs, chosen: Sequence[Candidate]) -> Iterator[Posed]:
+    def raw_samples(inputs: Inputs, chosen: Sequence[Candidate]) -> Iterator[RawSample]:
         spec, passage = inputs.spec, wording(inputs, "rag_passage")
         pool = [row for row in json_lines(inputs, demo_file, _Row) if not row.is_popular]
         for row in json_lines(inputs, file(spec), _Row, [each.row for each in chosen]):
             others = [each for each in pool if each.key != row.key] if own_demos else pool
-            shown = each_ended(
+            shown = with_suffix(
                 render(
                     wording(inputs, "rag_demo"),
                     documents=_passages(passage, demo),
@@ -84,7 +84,7 @@ def _task(name: str, summary: str, test: str, demos: str, depths: int) -> Task:
             )
             context = _passages(passage, row)
             found = (answer for answer in row.answers if any(answer in each for each in context))
-            yield Posed(
+            yield RawSample(
                 context,
                 {"demos": shown, "question": row.question},
                 row.answers,
@@ -95,8 +95,8 @@ def _task(name: str, summary: str, test: str, demos: str, depths: int) -> Task:
 
     return make_task(
         name,
-        Form("rag", 20, newline_stop=True),
-        pose,
+        PromptFormat("rag", 20, newline_stop=True),
+        raw_samples,
         summary=summary,
         sources=lambda spec: [file(spec), demo_file, *entries("rag_")],
         filter_rule=f"the subject's popularity is under {_POPULAR}" if own_demos else "none",

@@ -8,13 +8,13 @@ from hayrick.benchmarks.helmet import scorers
 from hayrick.benchmarks.helmet.files import archived
 from hayrick.benchmarks.helmet.protocol import (
     LENGTHS,
-    Form,
-    Posed,
+    PromptFormat,
+    RawSample,
     at_length,
     make_task,
     words_for_filter,
 )
-from hayrick.benchmarks.helmet.templates import each_ended, entries, render, wording
+from hayrick.benchmarks.helmet.templates import entries, render, with_suffix, wording
 from hayrick.core.sources import SourceFile
 from hayrick.core.task import Candidate, Inputs, Spec, Task
 from hayrick.sources.readers import json_lines
@@ -53,32 +53,32 @@ def _pairs_file(spec: Spec) -> SourceFile:
     return archived(f"json_kv/test_k{at_length(spec, (105, 220, 440, 900, 1800))}_dep6.jsonl")
 
 
-def _pose_pairs(inputs: Inputs, chosen: Sequence[Candidate]) -> Iterator[Posed]:
+def _key_value_samples(inputs: Inputs, chosen: Sequence[Candidate]) -> Iterator[RawSample]:
     spec, demo = inputs.spec, wording(inputs, "json_kv_demo")
     for row in json_lines(inputs, _pairs_file(spec), _KeyValue, [each.row for each in chosen]):
         shown = row.demos[: spec.options["shots"]]
-        demos = each_ended(render(demo, key=key, value=f" {value}") for key, value in shown)
+        demos = with_suffix(render(demo, key=key, value=f" {value}") for key, value in shown)
         fields: dict[str, str | list[str]] = {"demos": demos, "question": row.question}
-        yield Posed([row.context], fields, [row.answer], evidence=[row.answer], depth=row.depth)
+        yield RawSample([row.context], fields, [row.answer], evidence=[row.answer], depth=row.depth)
 
 
-def _needle_task(name: str, folder: str, form: Form, summary: str) -> Task:
+def _ruler_task(name: str, folder: str, kind: str, reply_tokens: int, summary: str) -> Task:
     def file(spec: Spec) -> SourceFile:
         return archived(f"ruler/{folder}/validation_{at_length(spec, LENGTHS)}.jsonl")
 
-    def pose(inputs: Inputs, chosen: Sequence[Candidate]) -> Iterator[Posed]:
+    def raw_samples(inputs: Inputs, chosen: Sequence[Candidate]) -> Iterator[RawSample]:
         for row in json_lines(inputs, file(inputs.spec), _Needles, [each.row for each in chosen]):
             answers = row.answer or row.outputs
             fields = {"query": row.query, "type_needle_v": row.type_needle_v}
-            yield Posed([row.context], fields, answers, evidence=answers)
+            yield RawSample([row.context], fields, answers, evidence=answers)
 
     return make_task(
-        name,
-        form,
-        pose,
+        f"ruler_{name}",
+        PromptFormat(f"ruler_{kind}", reply_tokens),
+        raw_samples,
         summary=summary,
         options={},
-        sources=lambda spec: [file(spec), *entries(form.wording)],
+        sources=lambda spec: [file(spec), *entries(f"ruler_{kind}")],
         candidates=_rows(file),
         scorer=scorers.RECALL,
     )
@@ -87,20 +87,14 @@ def _needle_task(name: str, folder: str, form: Form, summary: str) -> Task:
 TASKS = (
     make_task(
         "json_kv",
-        Form("json_kv", 100),
-        _pose_pairs,
+        PromptFormat("json_kv", 100),
+        _key_value_samples,
         summary="Give the value of a key in a JSON object",
         sources=lambda spec: [_pairs_file(spec), *entries("json_kv")],
         candidates=_rows(_pairs_file),
         scorer=scorers.KEY_VALUE,
     ),
-    _needle_task(
-        "ruler_mk_needle", "niah_multikey_2", Form("ruler_single", 50), "Find a number among many"
-    ),
-    _needle_task(
-        "ruler_mk_uuid", "niah_multikey_3", Form("ruler_single", 100), "Find a UUID among many"
-    ),
-    _needle_task(
-        "ruler_mv", "niah_multivalue", Form("ruler_multi", 50), "Find four numbers in an essay"
-    ),
+    _ruler_task("mk_needle", "niah_multikey_2", "single", 50, "Find a number among many"),
+    _ruler_task("mk_uuid", "niah_multikey_3", "single", 100, "Find a UUID among many"),
+    _ruler_task("mv", "niah_multivalue", "multi", 50, "Find four numbers in an essay"),
 )

@@ -8,9 +8,15 @@ from dataclasses import dataclass
 
 from hayrick.benchmarks.helmet.draws import choose_questions, distinct_demos
 from hayrick.benchmarks.helmet.files import archived
-from hayrick.benchmarks.helmet.protocol import Form, Posed, at_length, make_task, words_for_filter
+from hayrick.benchmarks.helmet.protocol import (
+    PromptFormat,
+    RawSample,
+    at_length,
+    make_task,
+    words_for_filter,
+)
 from hayrick.benchmarks.helmet.scorers import Metrics, response_of
-from hayrick.benchmarks.helmet.templates import each_ended, entries, joined, render, wording
+from hayrick.benchmarks.helmet.templates import entries, joined, render, with_suffix, wording
 from hayrick.core.sources import SourceFile
 from hayrick.core.task import UNPARSABLE, AnswerKey, Candidate, Inputs, Score, Scorer, Spec
 from hayrick.sources.readers import json_lines
@@ -50,7 +56,7 @@ def _candidates(inputs: Inputs) -> Iterator[Candidate]:
         yield Candidate(str(number), number, words, group=json.dumps(row.qid))
 
 
-def _pose(inputs: Inputs, chosen: Sequence[Candidate]) -> Iterator[Posed]:
+def _raw_samples(inputs: Inputs, chosen: Sequence[Candidate]) -> Iterator[RawSample]:
     pool = list(json_lines(inputs, _DEMOS, _Row))
     if len(pool) > 2 * len(chosen):
         tested = {each.group for each in chosen}
@@ -59,11 +65,11 @@ def _pose(inputs: Inputs, chosen: Sequence[Candidate]) -> Iterator[Posed]:
         titled = row.ctxs and row.ctxs[0].title is not None
         template = wording(inputs, "rerank_passage_titled" if titled else "rerank_passage")
         others = [each for each in pool if each.qid != row.qid]
-        demos = each_ended(
+        demos = with_suffix(
             f"{''.join(_passages(template, demo))}\n\nQuery: {demo.query}\nRanking: {demo.ranking}"
             for demo in distinct_demos(inputs.spec, others, lambda each: each.qid, row.qid)
         )
-        yield Posed(
+        yield RawSample(
             _passages(template, row),
             {"demos": demos, "question": row.query},
             [row.ranking],
@@ -83,7 +89,7 @@ def parse_ranking(response: str) -> list[str]:
     return list(dict.fromkeys(re.findall(r"\d+", chain)))
 
 
-def _discounted(gains: Sequence[int]) -> float:
+def _dcg(gains: Sequence[int]) -> float:
     return sum(gain / math.log2(rank + 1) for rank, gain in enumerate(gains, 1))
 
 
@@ -95,7 +101,7 @@ def ranking_metrics(ranking: Sequence[str], labels: Mapping[str, int]) -> Metric
     for k in (k for k in _CUT_OFFS if k <= max(len(labels), 10)):
         within = [rank for rank in hits if rank <= k]
         metrics |= {
-            f"NDCG@{k}": _discounted(gains[:k]) / (_discounted(ideal[:k]) or 1),
+            f"NDCG@{k}": _dcg(gains[:k]) / (_dcg(ideal[:k]) or 1),
             f"MAP@{k}": sum(found / rank for found, rank in enumerate(within, 1)) / relevant,
             f"Recall@{k}": len(within) / relevant,
             f"P@{k}": len(within) / k,
@@ -114,8 +120,8 @@ def _score(reply: str, key: AnswerKey) -> Score:
 
 TASK = make_task(
     "msmarco",
-    Form("rerank", 200, newline_stop=True),
-    _pose,
+    PromptFormat("rerank", 200, newline_stop=True),
+    _raw_samples,
     summary="Rank MS MARCO passages by their relevance to a query",
     sources=lambda spec: [_file(spec), _DEMOS, *entries("rerank_")],
     candidates=_candidates,

@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 from hayrick.core.task import AnswerKey, Score, Scorer
 from hayrick.scorers.metrics import bag_f1, squad_words, subsequence_overlap, summary_overlap
 
-PREFIX = "prefix"  # In `extra`: the opening of the answer, which a completion's prompt ends in.
-_POLAR = (["yes"], ["no"], ["noanswer"])
+PREFIX = "prefix"  # The key in `extra` of the answer prefix that ends a completion prompt.
+_YES_OR_NO = (["yes"], ["no"], ["noanswer"])
 
 Metrics = dict[str, float | None]
 
@@ -28,15 +28,15 @@ def parse(response: str, marker: str = "Answer:") -> str:
     return line[again.end() :].strip() if (again := pattern.match(line)) else line
 
 
-def _against(text: str, reference: str) -> dict[str, float]:
-    said, wanted = squad_words(text), squad_words(reference)
-    polar = said != wanted and (said in _POLAR or wanted in _POLAR)
+def _metrics(text: str, reference: str) -> dict[str, float]:
+    predicted, wanted = squad_words(text), squad_words(reference)
+    yes_no_mismatch = predicted != wanted and (predicted in _YES_OR_NO or wanted in _YES_OR_NO)
     whole = subsequence_overlap(text, reference)
     by_line = summary_overlap(text, reference, stem=True)
     return {
-        "exact_match": float(said == wanted),
-        "f1": 0.0 if polar else bag_f1(said, wanted),
-        "substring_exact_match": float(" ".join(wanted) in " ".join(said)),
+        "exact_match": float(predicted == wanted),
+        "f1": 0.0 if yes_no_mismatch else bag_f1(predicted, wanted),
+        "substring_exact_match": float(" ".join(wanted) in " ".join(predicted)),
         "rougeL_f1": whole.f1,
         "rougeL_recall": whole.recall,
         "rougeLsum_f1": by_line.f1,
@@ -44,14 +44,14 @@ def _against(text: str, reference: str) -> dict[str, float]:
     }
 
 
-def _best(texts: Sequence[str], key: AnswerKey) -> Metrics:
-    each = [_against(text, str(wanted)) for text in set(texts) for wanted in key.references]
+def _best_metrics(texts: Sequence[str], key: AnswerKey) -> Metrics:
+    each = [_metrics(text, str(wanted)) for text in set(texts) for wanted in key.references]
     return {name: max(metrics[name] for metrics in each) for name in each[0]}
 
 
 def _loose_match(response: str, key: AnswerKey) -> str | None:
-    said, wanted = norm(response), [norm(reference) for reference in key.references]
-    if any(each and f" {each} " in f" {said} " for each in wanted):
+    predicted, wanted = norm(response), [norm(reference) for reference in key.references]
+    if any(each and f" {each} " in f" {predicted} " for each in wanted):
         return None
     if "" in wanted:
         return "credited because a reference normalises to nothing"
@@ -62,7 +62,7 @@ def _short_answer(metric: str, marker: str = "Answer:") -> Scorer:
     def score(reply: str, key: AnswerKey) -> Score:
         response = response_of(reply, key)
         answer = parse(response, marker)
-        metrics = _best([response, answer], key)
+        metrics = _best_metrics([response, answer], key)
         loose = metric == "substring_exact_match" and metrics[metric]
         quirk = _loose_match(f"{response} {answer}", key) if loose else None
         return Score(metrics[metric], answer, quirk, metrics)
@@ -72,7 +72,7 @@ def _short_answer(metric: str, marker: str = "Answer:") -> Scorer:
 
 def score_label(reply: str, key: AnswerKey) -> Score:
     answer = parse(response_of(reply, key), "label:")
-    metrics = _best([answer], key)
+    metrics = _best_metrics([answer], key)
     merged = metrics["exact_match"] and re.search(r"-\d|\d[^\d\s]+\d", answer[:100])
     quirk = "credited because punctuation inside a number is ignored" if merged else None
     return Score(metrics["exact_match"], answer, quirk, metrics)
@@ -81,7 +81,7 @@ def score_label(reply: str, key: AnswerKey) -> Score:
 def score_choice(reply: str, key: AnswerKey) -> Score:
     response = response_of(reply, key)
     answer = parse(response)
-    metrics = _best([response, answer], key)
+    metrics = _best_metrics([response, answer], key)
     spelled_out = float(str(key.references[1]).lower() in response.lower())
     value = max(metrics["exact_match"] or 0.0, spelled_out)
     blank = value and not spelled_out and not re.search(r"(?i)\ba\b", answer) and not norm(answer)
@@ -97,7 +97,7 @@ def score_recall(reply: str, key: AnswerKey) -> Score:
 
 
 def unscored(answer: Callable[[str], str]) -> Callable[[str, AnswerKey], Score]:
-    """What `grade` gives for a task that only a judge can score."""
+    """A scorer that extracts the answer but gives no value, for tasks that need a judge."""
     return lambda reply, key: Score(None, answer(response_of(reply, key)))
 
 

@@ -13,7 +13,7 @@ BLANK_LINE = "\n\n"
 
 
 def entries(*prefixes: str) -> list[SourceFile]:
-    """The wording whose names start so."""
+    """The wording entries whose names start with any of the prefixes."""
     return [entry for name, entry in WORDING.items() if name.startswith(prefixes)]
 
 
@@ -40,12 +40,12 @@ def joined(texts: Iterable[str]) -> Segments:
     return [segment for text in texts for segment in (BLANK_LINE, text)][1:]
 
 
-def each_ended(texts: Iterable[str], ending: str = BLANK_LINE) -> Segments:
-    return [text + ending for text in texts]
+def with_suffix(texts: Iterable[str], suffix: str = BLANK_LINE) -> Segments:
+    return [text + suffix for text in texts]
 
 
 def head(segments: Sequence[str], characters: int) -> Segments:
-    """The first so many characters, still in their segments."""
+    """Truncate to a number of characters, keeping the segment boundaries."""
     kept = []
     for segment in segments:
         if characters <= 0:

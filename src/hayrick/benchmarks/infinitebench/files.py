@@ -3,7 +3,7 @@
 from hayrick.core.sources import SourceFile, hub_location
 
 _REVISION = "90f0394333616266d9fe85824ceaf505093cbaa5"
-# The hashes and sizes on public record. The revision pins the other files.
+# The published hashes and sizes. The revision pins the other files.
 _KNOWN = {
     "longbook_sum_eng": (
         "4e4279cc06c07778f646cda1335755cf5ccdcc38fe9c8a62f1631642fc031027",

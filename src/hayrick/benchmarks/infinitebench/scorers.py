@@ -18,14 +18,14 @@ _PUNCTUATION = re.escape(string.punctuation)
 _UNREAD = "the right answer is in the reply, but not where the scorer looks"
 
 
-def _blanked(text: str, marks: Sequence[str]) -> str:
+def _replace_with_spaces(text: str, marks: Sequence[str]) -> str:
     for mark in marks:
         text = text.replace(mark, " ")
     return text
 
 
-def _exactly(right: bool, answer: str | None, reply: str, gold: object) -> Score:
-    """A point or none, noting a reply that earned none although it holds the answer."""
+def _binary_score(right: bool, answer: str | None, reply: str, gold: object) -> Score:
+    """Score 1 or 0, and note a quirk if a reply that scores 0 contains the answer."""
     there = re.search(rf"(?<![\w-]){re.escape(str(gold))}(?!\w)", reply, re.IGNORECASE)
     return Score(float(right), answer, _UNREAD if there and not right else None)
 
@@ -33,13 +33,13 @@ def _exactly(right: bool, answer: str | None, reply: str, gold: object) -> Score
 def score_first_digits(reply: str, key: AnswerKey) -> Score:
     found, gold = re.search("[0-9]+", reply), str(key.references[0])
     answer = found[0] if found else None
-    return _exactly(answer == gold, answer, reply, gold)
+    return _binary_score(answer == gold, answer, reply, gold)
 
 
 def score_word(reply: str, key: AnswerKey) -> Score:
     gold = key.references[0]
-    right = gold in _blanked(reply, _MARKS).split()
-    return _exactly(right, gold if right else None, reply, gold)
+    right = gold in _replace_with_spaces(reply, _MARKS).split()
+    return _binary_score(right, gold if right else None, reply, gold)
 
 
 def score_speaker(reply: str, key: AnswerKey) -> Score:
@@ -53,16 +53,16 @@ def score_speaker(reply: str, key: AnswerKey) -> Score:
 
 
 def score_last_integer(reply: str, key: AnswerKey) -> Score:
-    words, gold = _blanked(reply, "\n.`'\":").split(), key.references[0]
+    words, gold = _replace_with_spaces(reply, "\n.`'\":").split(), key.references[0]
     try:
         number = int(words[-1])
     except (IndexError, ValueError):
-        return _exactly(False, None, reply, gold)
-    return _exactly(number == int(gold), words[-1], reply, gold)
+        return _binary_score(False, None, reply, gold)
+    return _binary_score(number == int(gold), words[-1], reply, gold)
 
 
 def score_first_number(reply: str, key: AnswerKey) -> Score:
-    """A sign is ignored. A fraction where an integer is due crashes the original, and is wrong."""
+    """A sign is ignored. A decimal for an integer answer crashes the original, and scores 0."""
     found, gold = re.search(r"\d+(\.\d+)?", reply), key.references[0]
     if found is None:
         return Score(0.0, None)
@@ -71,7 +71,7 @@ def score_first_number(reply: str, key: AnswerKey) -> Score:
         right = not found[1] and Decimal(found[0]) == gold
     else:
         right = float(found[0]) == float(gold)
-    return _exactly(right, found[0], reply, gold)
+    return _binary_score(right, found[0], reply, gold)
 
 
 def score_running_totals(reply: str, key: AnswerKey) -> Score:
@@ -79,15 +79,15 @@ def score_running_totals(reply: str, key: AnswerKey) -> Score:
     gold = key.references[0]
     if not isinstance(gold, list) or not gold:
         raise TypeError("the reference should be a list of integers")
-    said = [digits.lstrip("0") or "0" for digits in re.findall("[0-9]+", reply)]
+    predicted = [digits.lstrip("0") or "0" for digits in re.findall("[0-9]+", reply)]
     # The demonstration in GPT-4's prompt, which is ours too, starts with the first operand.
     if key.extra.get("model_name", "gpt4") == "gpt4":
-        said = said[1:]
-    agreeing = [ours == str(total) for ours, total in zip(said, gold, strict=False)]
+        predicted = predicted[1:]
+    agreeing = [ours == str(total) for ours, total in zip(predicted, gold, strict=False)]
     right = [*agreeing, False].index(False)
-    signed = right < len(agreeing) and f"-{said[right]}" == str(gold[right])
+    signed = right < len(agreeing) and f"-{predicted[right]}" == str(gold[right])
     quirk = "the scorer drops signs, so a negative total cannot be right" if signed else None
-    return Score(right / len(gold), ", ".join(said[: right + 1]) or None, quirk)
+    return Score(right / len(gold), ", ".join(predicted[: right + 1]) or None, quirk)
 
 
 def _english_words(text: str) -> list[str]:
@@ -107,29 +107,29 @@ def _labels(key: AnswerKey) -> tuple[str, str]:
 
 
 def _after_cue(text: str, cues: Sequence[str], labels: tuple[str, str]) -> Score | None:
-    """Judge what follows the first of the cues that occurs, one character further on."""
+    """Score the text after the first cue that occurs, skipping one character."""
     text = re.sub(" +", " ", text)
     cue = next((cue for cue in cues if cue in text), None)
     if cue is None:
         return None
     rest = text[text.index(cue) + len(cue) + 1 :]
-    said = next((label for label in labels if rest.startswith(label)), None)
-    return Score(float(said is not None), said or rest[:40] or None)
+    predicted = next((label for label in labels if rest.startswith(label)), None)
+    return Score(float(predicted is not None), predicted or rest[:40] or None)
 
 
-def _counting_misses(score: Callable[[str, AnswerKey], Score]) -> Callable[[str, AnswerKey], Score]:
-    """Count the replies that name the right option alone, in a form that the rules do not read."""
+def _noting_misses(score: Callable[[str, AnswerKey], Score]) -> Callable[[str, AnswerKey], Score]:
+    """Note a quirk if a reply names only the right option, in a form that the scorer misses."""
 
-    def counting(reply: str, key: AnswerKey) -> Score:
+    def noting(reply: str, key: AnswerKey) -> Score:
         found = score(reply, key)
         letters = set(re.findall(r"(?<![\w'])([A-D])(?![\w']| [a-z])", reply))
         missed = not found.value and not found.quirk and letters == {_labels(key)[1]}
         return replace(found, quirk=_UNREAD) if missed else found
 
-    return counting
+    return noting
 
 
-@_counting_misses
+@_noting_misses
 def score_book_choice(reply: str, key: AnswerKey) -> Score:
     text, labels = reply.strip(), _labels(key)
     if not text:
@@ -141,20 +141,20 @@ def score_book_choice(reply: str, key: AnswerKey) -> Score:
         return Score(float(text[0] in labels), text[0], quirk)
     if text in labels:
         return Score(1.0, text)
-    text = _blanked(text, _MARKS.replace(":", ""))
+    text = _replace_with_spaces(text, _MARKS.replace(":", ""))
     if cued := _after_cue(text, ("answer is:", "answer:", "answer is", "option is"), labels):
         return cued
     word = next((word for word in text.split() if word in "ABCD"), None)
     return Score(float(word in labels), word)
 
 
-@_counting_misses
+@_noting_misses
 def score_function_choice(reply: str, key: AnswerKey) -> Score:
     text, labels = reply.strip(), _labels(key)
     letter = labels[1]
     if text.startswith((f"{letter}.", f"{letter}:")):
         return Score(1.0, letter)
-    blanked = _blanked(text, [*"\n`'\"-*", "Option", "option"])
+    blanked = _replace_with_spaces(text, [*"\n`'\"-*", "Option", "option"])
     if cued := _after_cue(blanked, ("answer is:", "is:", "answer:"), labels):
         return cued
     return Score(0.0, None, "the right letter alone earns nothing" if text == letter else None)

@@ -39,29 +39,29 @@ class _Row:
     options: list[str] = field(default_factory=list)
 
 
-# A row's own template fields and the entries of its answer key. A bad row raises ValueError.
-Particulars = Callable[[Inputs, _Row], tuple[dict[str, str], dict[str, Any]]]
+# A row's template fields and its answer key's `extra`. A malformed row raises ValueError.
+_RowFields = tuple[dict[str, str], dict[str, Any]]
 
 
-def _plain(_inputs: Inputs, _row: _Row) -> tuple[dict[str, str], dict[str, Any]]:
+def _plain(_inputs: Inputs, _row: _Row) -> _RowFields:
     return {}, {}
 
 
-def _options(_inputs: Inputs, row: _Row) -> tuple[dict[str, str], dict[str, Any]]:
+def _options(_inputs: Inputs, row: _Row) -> _RowFields:
     if len(row.options) != 4 or row.answer[0] not in row.options:
         raise ValueError("it should have four options, one of them the answer")
     fields = {f"OPTION_{letter}": text for letter, text in zip("ABCD", row.options, strict=True)}
     return fields, {"options": row.options}
 
 
-def _function_call(_inputs: Inputs, row: _Row) -> tuple[dict[str, str], dict[str, Any]]:
+def _function_call(_inputs: Inputs, row: _Row) -> _RowFields:
     found = re.search(r"(func_[0-9]+)\(-?[0-9]+\)", row.input)
     if found is None:
         raise ValueError("its input names no function call")
     return {"func_call": found[0], "func": found[1]}, {}
 
 
-def _target_number(inputs: Inputs, row: _Row) -> tuple[dict[str, str], dict[str, Any]]:
+def _target_number(inputs: Inputs, row: _Row) -> _RowFields:
     found = re.search("(The .+) of", row.input)
     if found is None:
         raise ValueError("its input does not say which number to find")
@@ -69,7 +69,7 @@ def _target_number(inputs: Inputs, row: _Row) -> tuple[dict[str, str], dict[str,
     return {"prefix": question.replace("{}", found[1].lower(), 1)}, {}
 
 
-def _prompt_style(_inputs: Inputs, row: _Row) -> tuple[dict[str, str], dict[str, Any]]:
+def _running_totals(_inputs: Inputs, row: _Row) -> _RowFields:
     if not isinstance(row.answer[0], list) or not row.answer[0]:
         raise ValueError("its answer should be a list of totals")
     return {}, {"model_name": "gpt4"}
@@ -89,7 +89,7 @@ def _task(
     name: str,
     summary: str,
     scorer: Scorer,
-    particulars: Particulars = _plain,
+    row_fields: Callable[[Inputs, _Row], _RowFields] = _plain,
     *,
     reply: int = _SHORT_REPLY,
     opening: Sequence[tuple[str, str]] = (("system", "system"),),
@@ -112,7 +112,7 @@ def _task(
         frame, codec = inputs.wording(template) if template else "{context}", _codec(inputs)
         for row in json_lines(inputs, file, _Row, [candidate.row for candidate in chosen]):
             try:
-                fields, extra = particulars(inputs, row)
+                fields, extra = row_fields(inputs, row)
             except ValueError as error:
                 raise damaged(file, f"row {row.id}: {error}") from None
             fields |= {"context": row.context, "input": row.input, "question": row.input}
@@ -175,7 +175,7 @@ TASKS = (
         "math_calc",
         "Give every running total of a long sum",
         scorers.RUNNING_TOTALS,
-        _prompt_style,
+        _running_totals,
         reply=30_000,
         opening=[
             ("system", "math_calc_system"),

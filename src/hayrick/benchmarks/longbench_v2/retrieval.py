@@ -10,7 +10,7 @@ _TERM = re.compile(f"[{_UNSPACED}]|[^\\W_{_UNSPACED}]+")
 
 
 def rank_chunks(chunks: Sequence[str], query: str) -> list[int]:
-    """The chunks' numbers, best first. Of two that score the same, the earlier comes first."""
+    """The chunks' indices, best first. Ties keep the document's order."""
     import bm25s
 
     terms = [_TERM.findall(chunk.lower()) for chunk in chunks]

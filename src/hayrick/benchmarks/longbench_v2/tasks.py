@@ -72,7 +72,7 @@ class _Row:
         return [self.choice_A, self.choice_B, self.choice_C, self.choice_D]
 
 
-# What stands for the document in a prompt, and what the sample records of that.
+# Gives the text that a prompt shows as the document, and entries for the answer key's `extra`.
 Context = Callable[[Inputs, _Row], tuple[str, dict[str, Any]]]
 
 

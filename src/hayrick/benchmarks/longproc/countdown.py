@@ -10,8 +10,8 @@ from typing import Any
 from hayrick.benchmarks.longproc.countdown_search import TOO_BIG, calculate, worked_solution
 from hayrick.benchmarks.longproc.files import data_file
 from hayrick.benchmarks.longproc.protocol import Problem, level_of, longproc_task
-from hayrick.benchmarks.longproc.replies import right, stopping_place, tag_quirk, tag_text, wrong
-from hayrick.benchmarks.longproc.wording import WORDING, entries, speaker
+from hayrick.benchmarks.longproc.replies import first_mismatch, right, tag_quirk, tag_text, wrong
+from hayrick.benchmarks.longproc.wording import WORDING, entries, renderer
 from hayrick.core.task import AnswerKey, Inputs, Score, Scorer
 from hayrick.sources.readers import damaged, json_array
 
@@ -33,13 +33,13 @@ class _Row:
 
 
 def _problems(inputs: Inputs) -> Iterator[Problem]:
-    file, say = data_file(_NAME, level_of(inputs)), speaker(inputs, "countdown_")
+    file, render = data_file(_NAME, level_of(inputs)), renderer(inputs, "countdown_")
     demonstration = "\n\n".join(
-        say("example", *example, worked_solution(say, *example)) for example in _EXAMPLES
+        render("example", *example, worked_solution(render, *example)) for example in _EXAMPLES
     )
     for number, row in enumerate(json_array(inputs, file, _Row)):
         numbers = list(row.nums)
-        if (solution := worked_solution(say, numbers, row.target)) is None:
+        if (solution := worked_solution(render, numbers, row.target)) is None:
             raise damaged(file, f"row {number} has no solution")
         fields = {"demonstration": demonstration, "nums": str(numbers), "target": str(row.target)}
         key = AnswerKey([solution], {"nums": numbers, "target": row.target})
@@ -55,8 +55,8 @@ def score_countdown(reply: str, key: AnswerKey) -> Score:
     except _NotArithmeticError:
         results, quirk = None, NOT_ARITHMETIC
     if solution and results and results[-1] == target:
-        lawful = all(0 <= result < TOO_BIG for result in results)
-        return right(solution, None if lawful else "credited for a result that the prompt forbids")
+        allowed = all(0 <= result < TOO_BIG for result in results)
+        return right(solution, None if allowed else "credited for a result that the prompt forbids")
     return wrong(solution, quirk, _share_of_search(reply, key))
 
 
@@ -65,7 +65,7 @@ class _NotArithmeticError(Exception):
 
 
 def _results(solution: str, numbers: Sequence[int]) -> list[int] | None:
-    """Each equation's result, or None if one is false or uses a number that is not at hand."""
+    """Each equation's result, or None if one is false or uses a number that is not available."""
     lines, pool, results = solution.split("\n"), list(numbers), []
     if len(lines) != 3:
         return None
@@ -100,24 +100,25 @@ def _read_sum(left: str) -> tuple[list[int], Fraction]:
 
 
 def _share_of_search(reply: str, key: AnswerKey) -> float:
-    """How far the reply follows the reference's search. After one line alone it is negative."""
+    """The share of the reference's search that the reply follows; negative if it has one line."""
     start, end = key.extra[_START], key.extra[_END]
     if start not in reply:
         return 0.0
     reference = key.references[0].rpartition(start)[2].partition(end)[0]
-    said_first, *said = reply.rpartition(start)[2].strip().split("\n")
+    predicted_first, *predicted = reply.rpartition(start)[2].strip().split("\n")
     wanted_first, *wanted = reference.strip().split("\n")
-    if said_first != wanted_first:
+    if predicted_first != wanted_first:
         return 0.0
-    return stopping_place(map(functools.partial(_agree, key.extra), said, wanted)) / len(wanted)
+    matches = map(functools.partial(_agree, key.extra), predicted, wanted)
+    return first_mismatch(matches) / len(wanted)
 
 
-def _agree(markers: Mapping[str, Any], said: str, wanted: str) -> bool:
-    """A move agrees, whatever result it claims, if it is dropped or kept as in the reference."""
+def _agree(markers: Mapping[str, Any], predicted: str, wanted: str) -> bool:
+    """A move matches if it is dropped or kept as in the reference, whatever its stated result."""
     if markers[_PICK] in wanted:
-        return said == wanted
-    same_move = said.partition("=")[0] == wanted.partition("=")[0]
-    return same_move and (markers[_DROP] in said) == (markers[_DROP] in wanted)
+        return predicted == wanted
+    same_move = predicted.partition("=")[0] == wanted.partition("=")[0]
+    return same_move and (markers[_DROP] in predicted) == (markers[_DROP] in wanted)
 
 
 TASK = longproc_task(

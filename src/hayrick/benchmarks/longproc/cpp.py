@@ -38,7 +38,7 @@ def try_program(header: str, code: str, cases: Sequence[Case]) -> Verdict:
 
 
 def check_machine(header: str = "") -> None:
-    """Raise unless a right program passes here."""
+    """Raise unless a correct program builds and passes on this machine."""
     if not _build_and_run(header, _PROBE, [Case("41\n", "42\n")]).passed:
         raise HayrickError(
             "A right C++ program fails on this machine, so a model's cannot be scored. Check that "
@@ -74,7 +74,7 @@ def _compile(folder: Path, *arguments: str) -> sandbox.Finished:
 
 @functools.lru_cache(maxsize=4)
 def _precompiled(header: str) -> bytes:
-    """The header takes three quarters of a build. Kept in memory, this can never be stale."""
+    """The header takes three quarters of the build time. A cache in memory is never stale."""
     with tempfile.TemporaryDirectory(prefix="hayrick-") as name:
         folder = Path(name)
         (folder / _HEADER).write_text(header, encoding="utf-8")

@@ -32,7 +32,7 @@ _KNOWN: dict[str, tuple[str, int | None]] = {
         ("c7a03d3b71ad6b6a6eec45a7dc86cf911d8786541bce4884f4b6a4308bcf6e76", 2_298_845),
     "travel_planning_icl_examples":
         ("f8a68e4216d0fac50bafe01dc230170621a554ebfb043adbd0afd8f0271cf8b8", 9_600),
-    # These are on record with another project, and were not computed from the files.
+    # These hashes come from another project's records, and were not computed from the files.
     "path_traversal_2k":
         ("100ca7c5215f275fd2d8686e95616af2a2edcfaa6e713f262b6f90f086322d61", None),
     "path_traversal_8k":

@@ -37,7 +37,7 @@ def _problems(inputs: Inputs) -> Iterator[Problem]:
     for row in json_array(inputs, file, _Row):
         if (page := pages.get(row.html_path)) is None:
             raise damaged(file, f"{row.task_id} names the unknown page {row.html_path}")
-        lacking = (
+        missing = (
             f"The mirror lacks {page.name}, which the sample {row.task_id} needs. On a connected "
             f"machine, run 'hayrick fetch --task longproc/{_NAME} --mirror DIR'."
         )
@@ -52,7 +52,7 @@ def _problems(inputs: Inputs) -> Iterator[Problem]:
             },
             key=AnswerKey([row.gt]),
             document=row.website_id,  # A site's pages share their layout and their question.
-            obstacle=None if inputs.has(page) else lacking,
+            error=None if inputs.has(page) else missing,
         )
 
 
@@ -73,15 +73,16 @@ class _Table:
 def score_table(reply: str, key: AnswerKey) -> Score:
     """F1 over whole rows, in any order."""
     text = _fenced(reply).strip()
-    said, wanted = _read_table(text), _read_table(key.references[0].strip())
-    if said is None or wanted is None or said.width != wanted.width:
+    predicted, wanted = _read_table(text), _read_table(key.references[0].strip())
+    if predicted is None or wanted is None or predicted.width != wanted.width:
         return Score(0.0, None, unreadable(reply), dict.fromkeys(_PARTS, 0.0))
-    precision, recall = _share_in(said.rows, wanted.rows), _share_in(wanted.rows, said.rows)
+    precision = _share_in(predicted.rows, wanted.rows)
+    recall = _share_in(wanted.rows, predicted.rows)
     f1 = f1_of(precision, recall)
     quirk = None
     if f1 < 1 and FENCE in text:
         quirk = SECOND_BLOCK
-    elif f1 < 1 and said.joins_lines:
+    elif f1 < 1 and predicted.joins_lines:
         quirk = "a double quote joins lines of the table"
     return Score(f1, text, quirk, dict(zip(_PARTS, (precision, recall, 1.0), strict=True)))
 
@@ -109,12 +110,12 @@ def _read_table(text: str) -> _Table | None:
         body.pop()
     if not body or len(set(header)) < width:
         return None
-    filler = _normal(["N/A"] * width)
-    rows = [_normal(record) if len(record) == width else filler for record in body]
+    filler = _normalised(["N/A"] * width)
+    rows = [_normalised(record) if len(record) == width else filler for record in body]
     return _Table(width, rows, joins_lines=len(records) < len(lines))
 
 
-def _normal(cells: Sequence[str]) -> _Cells:
+def _normalised(cells: Sequence[str]) -> _Cells:
     return tuple("".join(squad_words(cell)) for cell in cells)
 
 

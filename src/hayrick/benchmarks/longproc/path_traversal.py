@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from hayrick.benchmarks.longproc.files import data_file
 from hayrick.benchmarks.longproc.protocol import Problem, level_of, longproc_task
-from hayrick.benchmarks.longproc.replies import right, stopping_place, tag_quirk, tag_text, wrong
+from hayrick.benchmarks.longproc.replies import first_mismatch, right, tag_quirk, tag_text, wrong
 from hayrick.core.task import AnswerKey, Inputs, Score, Scorer
 from hayrick.sources.readers import json_array
 
@@ -35,7 +35,7 @@ def score_route(reply: str, key: AnswerKey) -> Score:
     if route == reference:
         return right(route)
     steps = reference.split("\n")
-    place = stopping_place(map(str.__eq__, route.split("\n"), steps))
+    place = first_mismatch(map(str.__eq__, route.split("\n"), steps))
     return wrong(route, tag_quirk(reply, _TAG), (place + 1) / len(steps))
 
 

@@ -26,7 +26,7 @@ class Problem:
     fields: Mapping[str, str]  # What fills the task's template.
     key: AnswerKey
     document: str | None = None
-    obstacle: str | None = None  # Why it cannot be asked. That matters only if it is chosen.
+    error: str | None = None  # Why it cannot be built. It is raised only if the problem is chosen.
 
 
 def level_of(inputs: Inputs) -> str:
@@ -65,8 +65,8 @@ def longproc_task(
         for row, (problem, prompt) in enumerate(asked(inputs)):
             if row not in wanted:
                 continue
-            if problem.obstacle:
-                raise HayrickError(problem.obstacle)
+            if problem.error:
+                raise HayrickError(problem.error)
             key = replace(problem.key, extra=problem.key.extra | wording)
             yield Sample(problem.source_id, prompt, key, document=problem.document)
 

@@ -26,7 +26,7 @@ def unreadable(reply: str) -> str:
     return UNPARSABLE if reply.strip() else EMPTY
 
 
-def stopping_place(agreements: Iterable[bool]) -> int:
+def first_mismatch(agreements: Iterable[bool]) -> int:
     """The index of the first disagreement, else of the last comparison, else -1."""
     place = -1
     for place, agrees in enumerate(agreements):  # noqa: B007

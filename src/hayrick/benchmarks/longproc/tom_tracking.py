@@ -37,16 +37,16 @@ def score_beliefs(reply: str, key: AnswerKey) -> Score:
     """The bullets must be the reference's. The final answer is not read."""
     stopwords, bullets = re.compile(key.extra[_STOPWORDS]), _bullets(reply)
     counted = _counted(bullets)
-    said = _steps(counted, stopwords)
+    predicted = _steps(counted, stopwords)
     wanted = _steps(_counted(_bullets(key.references[0])), stopwords)
     if not wanted:
         raise HayrickError(f"A reference of longproc/{_NAME} lists no steps. Check its source.")
-    if said == wanted:
+    if predicted == wanted:
         return right("\n".join(counted))
-    quirk = None if said else unreadable(reply)
+    quirk = None if predicted else unreadable(reply)
     if _holds_in_order(_steps(bullets, stopwords), wanted):
         quirk = "stray or indented bullets hide the right steps"
-    in_common = sum(itertools.takewhile(bool, map(operator.eq, said, wanted)))
+    in_common = sum(itertools.takewhile(bool, map(operator.eq, predicted, wanted)))
     return wrong("\n".join(counted), quirk, in_common / len(wanted))
 
 
@@ -64,8 +64,8 @@ def _steps(bullets: Iterable[str], stopwords: re.Pattern[str]) -> list[str]:
     return [" ".join(words) for line in bare if (words := stopwords.sub(" ", line).split())]
 
 
-def _holds_in_order(said: Iterable[str], wanted: Iterable[str]) -> bool:
-    remaining = iter(said)
+def _holds_in_order(predicted: Iterable[str], wanted: Iterable[str]) -> bool:
+    remaining = iter(predicted)
     return all(step in remaining for step in wanted)
 
 

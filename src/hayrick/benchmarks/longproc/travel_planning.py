@@ -10,9 +10,9 @@ from pydantic import Field
 
 from hayrick.benchmarks.longproc.files import data_file
 from hayrick.benchmarks.longproc.protocol import Problem, level_of, longproc_task
-from hayrick.benchmarks.longproc.replies import right, stopping_place, tag_quirk, tag_text, wrong
+from hayrick.benchmarks.longproc.replies import first_mismatch, right, tag_quirk, tag_text, wrong
 from hayrick.benchmarks.longproc.travel_search import Trip, worked_solution
-from hayrick.benchmarks.longproc.wording import WORDING, entries, speaker
+from hayrick.benchmarks.longproc.wording import WORDING, entries, renderer
 from hayrick.core.sources import SourceFile
 from hayrick.core.task import AnswerKey, Inputs, Score, Scorer
 from hayrick.scorers.metrics import squad_words
@@ -22,7 +22,7 @@ HUGE_NUMBER = "a number has thousands of digits, which crashes LongProc's scorer
 _NAME = "travel_planning"
 _TAG, _PROCEDURE = "Plan", "<Solving Procedure>"
 _TRIPS, _EXAMPLES = data_file(_NAME, "all"), data_file(_NAME, "icl_examples")
-_OUTPUT_TOKENS = {"2k": (0, 2048), "8k": (4096, 8192)}  # The upper end is left out.
+_OUTPUT_TOKENS = {"2k": (0, 2048), "8k": (4096, 8192)}  # The upper bound is exclusive.
 _TOTAL, _RANGE, _FLIGHT = (f"travel_pattern_{name}" for name in ("total", "range", "flight"))
 _LEAD_IN = "travel_plan_lead_in"
 
@@ -36,15 +36,15 @@ class _Row(Trip):
 
 
 def _problems(inputs: Inputs) -> Iterator[Problem]:
-    say, (least, beyond) = speaker(inputs, "travel_"), _OUTPUT_TOKENS[level_of(inputs)]
+    render, (least, beyond) = renderer(inputs, "travel_"), _OUTPUT_TOKENS[level_of(inputs)]
 
     def solved(trip: Trip, file: SourceFile) -> str:
-        if (solution := worked_solution(say, trip)) is None:
+        if (solution := worked_solution(render, trip)) is None:
             raise damaged(file, "one of its trips has no solution")
         return solution
 
     demonstration = "\n\n".join(
-        say("example", problem=trip.disambig_question_text, solution=solved(trip, _EXAMPLES))
+        render("example", problem=trip.disambig_question_text, solution=solved(trip, _EXAMPLES))
         for trip in json_array(inputs, _EXAMPLES, Trip)
     )
     for row in json_array(inputs, _TRIPS, _Row):
@@ -105,10 +105,10 @@ def find_flight(pattern: str, line: str) -> tuple[str, str, str] | None:
 
 
 def _share_of_search(reply: str, key: AnswerKey) -> float:
-    """How far the reply follows the reference. It may add to each line."""
-    said = _search_lines(reply, key.extra[_LEAD_IN])
+    """The share of the reference's search that the reply follows. Its lines may have more text."""
+    predicted = _search_lines(reply, key.extra[_LEAD_IN])
     wanted = list(_search_lines(key.references[0], key.extra[_LEAD_IN]))
-    return max(stopping_place(map(str.__contains__, said, wanted)), 0) / len(wanted)
+    return max(first_mismatch(map(str.__contains__, predicted, wanted)), 0) / len(wanted)
 
 
 def _search_lines(text: str, lead_in: str) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""Where LongProc's wording stands upstream, and how it is filled in."""
+"""The upstream file, line, column and SHA-256 of LongProc's prompt texts, and their rendering."""
 
 import functools
 from collections.abc import Callable
@@ -91,27 +91,27 @@ tom_stopword_pattern       9:22    59ee021c6f95251d2d3cbc9909859bd81d9ced0007510
 """)
 
 # Gives an entry's text, with its fields filled as `str.format` fills them.
-Say = Callable[..., str]
+Render = Callable[..., str]
 
 
 def entries(prefix: str) -> tuple[SourceFile, ...]:
     return tuple(file for entry, file in WORDING.items() if entry.startswith(prefix))
 
 
-def speaker(inputs: Inputs, prefix: str) -> Say:
-    """Says the entries whose names start with the prefix, which is left out when asking."""
+def renderer(inputs: Inputs, prefix: str) -> Render:
+    """A function that renders the entries with this prefix, given the rest of an entry's name."""
     read = functools.cache(inputs.wording)
 
-    def say(entry: str, *values: object, **named: object) -> str:
+    def render(entry: str, *values: object, **named: object) -> str:
         file = WORDING[prefix + entry]
         try:
             return read(file).format(*values, **named)
         except (LookupError, ValueError) as error:
             raise damaged(file, first_line(error)) from None
 
-    return say
+    return render
 
 
 def indent(depth: int) -> str:
-    """How a line of a worked search begins."""
+    """The indentation and marker that start a line of a search trace."""
     return " " * depth + "|- " if depth else ""

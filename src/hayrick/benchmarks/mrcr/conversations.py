@@ -63,7 +63,7 @@ class Row:
     """A conversation whose messages are parsed only when they are needed."""
 
     file: SourceFile
-    number: int  # Counted through all files of its needle count.
+    number: int  # Its index across all the files for its number of needles.
     source_id: str
     messages: str  # As JSON.
     answer: str

@@ -1,4 +1,4 @@
-"""`hayrick.define_task`: a task from one function that poses a problem."""
+"""`hayrick.define_task`: a task from one function that generates a problem."""
 
 import inspect
 import random
@@ -52,13 +52,13 @@ class Problem:
 class Draw:
     """All that a problem may depend on. Anything else would keep its score from verifying."""
 
-    number: int  # Of the sample, from 0.
+    number: int  # The sample's index, from 0.
     random: random.Random  # Seeded by the task, the seed and the number.
     length: int
     files: Mapping[str, Path] = field(default_factory=dict)  # Recorded copies of its `files`.
 
 
-Pose = Callable[[Draw], Problem]
+Generate = Callable[[Draw], Problem]
 
 
 def define_task(
@@ -69,7 +69,7 @@ def define_task(
     max_tokens: int = ANSWER_TOKENS,
     scorer: str | Callable[[str, list[str]], float] = "substring",
     files: Sequence[str] | str = (),
-) -> Callable[[Pose], Pose]:
+) -> Callable[[Generate], Generate]:
     """Decorate a function from a `Draw` to a `Problem`, in a workspace's `tasks/` folder.
 
     `name` is FAMILY/TASK. `scorer` is "substring", "exact", "f1", or a function from the reply and
@@ -83,17 +83,17 @@ def define_task(
     if not (lengths := _listed(lengths)) or min(samples, max_tokens) < 1:
         raise ValueError("a task needs a length, a sample and a token of reply at least")
 
-    def decorate(pose: Pose) -> Pose:
-        written = inspect.unwrap(pose)  # Another decorator may have wrapped it.
+    def decorate(generate: Generate) -> Generate:
+        written = inspect.unwrap(generate)  # Another decorator may have wrapped it.
         folder = Path(inspect.getfile(written)).parent
 
         def build(inputs: Inputs, chosen: Sequence[Candidate]) -> Iterator[Sample]:
-            return (_sample(inputs, pose, each, max_tokens) for each in chosen)
+            return (_sample(inputs, generate, each, max_tokens) for each in chosen)
 
         task = generated_task(
             name=name,
             version=1,
-            summary=(inspect.getdoc(pose) or "Your own task").splitlines()[0],
+            summary=(inspect.getdoc(generate) or "Your own task").splitlines()[0],
             lengths=tuple(map(parse_length, lengths)),
             samples=samples,
             options={"prefill": False},
@@ -105,7 +105,7 @@ def define_task(
             own_files={FILES + each: folder / each for each in _listed(files)},
         )
         written.__globals__.setdefault(DEFINED, []).append(task)
-        return pose
+        return generate
 
     return decorate
 
@@ -130,15 +130,16 @@ def _scorer(task: str, chosen: str | Callable[[str, list[str]], float]) -> Score
     return Scorer("own_function", 1, score)
 
 
-def _posed(inputs: Inputs, pose: Pose, number: int, seed: str) -> Problem:
+def _checked_problem(inputs: Inputs, generate: Generate, number: int, seed: str) -> Problem:
     spec, paths = inputs.spec, inputs.paths
     files = {name.removeprefix(FILES): paths[name] for name in paths if name.startswith(FILES)}
     where = f"{spec.task}, sample {number}"
+    draws = (
+        Draw(number=number, random=random.Random(seed), length=spec.limit, files=files)
+        for _ in range(2)
+    )
     with users_code(where):
-        problem, again = (
-            pose(Draw(number=number, random=random.Random(seed), length=spec.limit, files=files))
-            for _ in range(2)
-        )
+        problem, again = [generate(draw) for draw in draws]
     if not isinstance(problem, Problem):
         raise HayrickError(f"{where}: the function should return a hayrick.Problem.")
     answers, evidence = _listed(problem.answers), _listed(problem.evidence)
@@ -156,10 +157,11 @@ def _posed(inputs: Inputs, pose: Pose, number: int, seed: str) -> Problem:
     return replace(problem, answers=answers, evidence=evidence)
 
 
-def _sample(inputs: Inputs, pose: Pose, chosen: Candidate, max_tokens: int) -> Sample:
+def _sample(inputs: Inputs, generate: Generate, chosen: Candidate, max_tokens: int) -> Sample:
     spec, depth = inputs.spec, swept_depth(chosen.row)
     seed = f"{spec.task}/{spec.seed}/{chosen.row}"
-    problem, places = _posed(inputs, pose, chosen.row, seed), random.Random(f"{seed}/places")
+    problem = _checked_problem(inputs, generate, chosen.row, seed)
+    places = random.Random(f"{seed}/places")
     planted = [
         (places.random() if number else depth, f"{text.strip()} ")
         for number, text in enumerate(problem.evidence)
@@ -171,7 +173,7 @@ def _sample(inputs: Inputs, pose: Pose, chosen: Candidate, max_tokens: int) -> S
         f"\n\n{problem.question}",
         "Answer:",
     )
-    # The family's fillers leave room for its own reply budget.
+    # The fill functions reserve ANSWER_TOKENS, so shift the length to reserve `max_tokens`.
     room = replace(inputs, spec=replace(spec, length=spec.limit - max_tokens + ANSWER_TOKENS))
     if documents := own_documents(inputs):
         prompt = fill_with_text(room, layout, with_breaks(from_seeded_place(documents, seed)))

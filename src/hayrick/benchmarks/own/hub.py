@@ -1,4 +1,4 @@
-"""A Hub dataset as a table of questions. It is read once, and then pinned by its rows."""
+"""A Hub dataset as a table of questions. It is read once, then pinned by its rows' hash."""
 
 import datetime
 import json
@@ -17,7 +17,7 @@ from hayrick.sources.download import Receipt
 from hayrick.storage.store import Store
 
 _SPLITS = ("test", "validation")  # In order of preference, where none is named.
-_MOST_COLUMNS = 1000
+_MAX_COLUMNS = 1000
 
 
 def hub_table(declared: QuestionSettings, folder: Path, store: Store) -> tuple[str, str]:
@@ -45,7 +45,7 @@ def hub_table(declared: QuestionSettings, folder: Path, store: Store) -> tuple[s
 
 
 def _as_written(value: object) -> str:
-    """Arrow reads the text 2024-03-01 as a moment."""
+    """Arrow parses the text 2024-03-01 as a timestamp; write it back as a date."""
     text = str(value)
     return text.removesuffix(" 00:00:00") if isinstance(value, datetime.datetime) else text
 
@@ -57,7 +57,7 @@ def _splits(declared: QuestionSettings, place: str) -> Any:
     if builder.name == "csv":  # Types that pandas or the Hub has guessed would make 007 into 7.
         builder.info.features = builder.config.features = None
         builder.config.na_filter = False
-        builder.config.converters = dict.fromkeys(range(_MOST_COLUMNS), str)
+        builder.config.converters = dict.fromkeys(range(_MAX_COLUMNS), str)
     return builder.as_streaming_dataset()
 
 

@@ -24,7 +24,7 @@ FOLDER = "tasks"
 ENTRY_POINTS = "hayrick.tasks"
 DEFINED = "__hayrick_tasks__"  # In a module, the list of the tasks that it defines.
 _LIBRARY_PATHS = ("<", str(PACKAGE), sys.prefix, sys.base_prefix)  # Code that is not the user's.
-_LITTER = re.compile(r"/[.#]|/__pycache__/|~$")
+_IGNORED = re.compile(r"/[.#]|/__pycache__/|~$")
 
 
 @contextmanager
@@ -58,7 +58,7 @@ def python_tasks(workspace: Workspace | None) -> dict[str, Task]:
         for file, task in _defined_in(package):
             if task.name in (*SUITES, *TASKS, *found):
                 raise HayrickError(f"{file}: the name {task.name} is taken. Change it.")
-            # A data file that the task names is read from its record, so an edit spoils no audit.
+            # Declared data files are read from stored copies, so editing one breaks no audit.
             named = {path for path in task.own_files.values() if path.suffix != ".py"}
             code = {name: path for name, path in paths.items() if path not in named}
             found[task.name] = replace(
@@ -83,7 +83,7 @@ def _code_below(folder: Path, pattern: str) -> _Code:
     """All of a package's code counts, since any module of it can shape a task."""
     files = [folder] if folder.is_file() else filter(Path.is_file, sorted(folder.rglob(pattern)))
     names = {path.relative_to(folder.parent).as_posix(): path for path in files}
-    paths = {CODE + name: path for name, path in names.items() if not _LITTER.search(name)}
+    paths = {CODE + name: path for name, path in names.items() if not _IGNORED.search(name)}
     return paths, {name: file_digest(path) for name, path in paths.items()}
 
 
@@ -102,7 +102,7 @@ def _installed() -> Iterator[_Loaded]:
 def _in_folder(workspace: Workspace) -> _Loaded:
     folder = workspace.locate(FOLDER)
     paths, hashes = _code_below(folder, "*")  # The code may open any file beside it.
-    # Named by its content and place, so that an edit is loaded afresh in a long-lived process.
+    # Named by its content and path, so that an edit is reloaded in a long-lived process.
     package = f"hayrick_tasks_{short(digest([str(folder), hashes]))}"
     if package not in sys.modules:
         spec = importlib.machinery.ModuleSpec(package, None, is_package=True)
@@ -118,7 +118,7 @@ def _in_folder(workspace: Workspace) -> _Loaded:
 
 @contextmanager
 def _without_bytecode() -> Iterator[None]:
-    """Cached bytecode misses an edit that keeps a file's size and second."""
+    """Cached bytecode misses an edit that keeps the file's size and is made in the same second."""
     before, sys.dont_write_bytecode = sys.dont_write_bytecode, True
     try:
         yield

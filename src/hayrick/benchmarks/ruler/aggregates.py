@@ -1,4 +1,4 @@
-"""RULER's figures over lengths."""
+"""RULER's aggregate scores over lengths."""
 
 import itertools
 import statistics

@@ -44,7 +44,7 @@ class Essay:
         return self.ends[-1]
 
     def opening(self, words: int) -> list[str]:
-        """The sentences of the first so many words, starting over if they run out."""
+        """The first `words` words as sentences, repeating the essays if they run out."""
         laps, rest = divmod(words, self.words)
         whole = bisect.bisect_right(self.ends, rest)
         begun = self.sentences[whole].split()[: rest - (self.ends[whole - 1] if whole else 0)]

@@ -24,8 +24,8 @@ _COMMON_WORDS = 10  # The question's wording names this number.
 _COMMON_REPLY, _FREQUENT_REPLY = 120, 50
 _FREQUENCIES = {"common_frequency": 30, "rare_frequency": 3}
 _SHORT = 4096  # Below this length RULER repeats words less, in the list and in its example.
-_USUAL_WORDS = 8000  # The three usual lists together have a few more.
-_FREQUENT_RANKS = 4  # The dots, and the three words that are asked for.
+_USUAL_WORDS = 8000  # The noun, adjective and verb lists together have a few more.
+_FREQUENT_RANKS = 4  # The noise word "...", and the three words that are asked for.
 
 
 def _frequencies(spec: Spec) -> tuple[int, int]:
@@ -64,18 +64,18 @@ def _common_words(inputs: Inputs) -> Generator:
         return "".join(text), f"{prefix} {_numbered(words[:_COMMON_WORDS])}"
 
     def drawing_from(vocabulary: list[str]) -> Generator:
-        def pose(draw: Draw, size: int) -> Problem:
+        def generate(draw: Draw, size: int) -> Problem:
             words = draw.stream("words").sample(vocabulary, size)
             answer = words[:_COMMON_WORDS]
             text, prefix = templates.fill(_word_list(words, common, rare, draw.stream("order")))
             return Problem(text, prefix, answer, tuple(answer), example(draw))
 
-        return Generator(pose, least=lambda _draw: _COMMON_WORDS + 1, most=len(vocabulary))
+        return Generator(generate, least=lambda _draw: _COMMON_WORDS + 1, most=len(vocabulary))
 
     generator = drawing_from(usual)
     if not _may_need_large_list(spec):
         return generator
-    fullest = to_prompt(spec, generator.pose(dataset_draw(spec), len(usual)))
+    fullest = to_prompt(spec, generator.generate(dataset_draw(spec), len(usual)))
     if inputs.tokenizer.count_draft(fullest) + _COMMON_REPLY >= spec.limit:
         return generator
     if not inputs.has(LARGE_LIST):
@@ -104,7 +104,7 @@ def _frequent_words(inputs: Inputs) -> Generator:
             f"fewer than {_FREQUENT_RANKS} words. Choose a greater length."
         )
 
-    def pose(draw: Draw, size: int) -> Problem:
+    def generate(draw: Draw, size: int) -> Problem:
         every = (math.floor(size * rank**-alpha / total) for rank in range(1, ranks + 1))
         counts, rng = list(itertools.takewhile(bool, every)), draw.stream("words")
         vocabulary = ["...", *random_words(string.ascii_lowercase, 6, rng, len(counts) - 1)]
@@ -115,7 +115,7 @@ def _frequent_words(inputs: Inputs) -> Generator:
 
     # With fewer words, the third most frequent one could tie with the next.
     gap = _FREQUENT_RANKS**-alpha - (_FREQUENT_RANKS + 1) ** -alpha
-    return Generator(pose, least=lambda _draw: math.ceil(total / gap) + 1)
+    return Generator(generate, least=lambda _draw: math.ceil(total / gap) + 1)
 
 
 COMMON_WORDS = ruler_task(

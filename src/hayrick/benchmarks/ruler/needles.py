@@ -35,7 +35,7 @@ Pair = tuple[str, str]
 
 
 def _maker(inputs: Inputs, kind: str) -> tuple[Make, int]:
-    """What makes a random key or value, and how many different ones there are."""
+    """A function that makes a random key or value, and the number of possible values."""
     if kind == "numbers":
         return lambda rng: str(rng.randint(1_000_000, 9_999_999)), 9_000_000
     if kind == "uuids":
@@ -51,7 +51,7 @@ class _Needles:
         self._check()
         self.make_key, keys = _maker(inputs, self.options["key_type"])
         self.make_value, values = _maker(inputs, self.options["value_type"])
-        # A line is at least ten tokens. Half of all that exist can be drawn without much waste.
+        # A line is at least ten tokens. Up to half of all values can be drawn with few repeats.
         self.pool_size = min(max(inputs.spec.limit // 8, 4096) + self.count, min(keys, values) // 2)
         self.kind, self.templates = self.options["value_type"], Templates.read(inputs, "niah")
         self.line = "".join(fill(inputs.wording(WORDING["needle"]), {"type_needle_v": self.kind}))
@@ -80,7 +80,7 @@ class _Needles:
     def pools(self) -> tuple[list[str], list[str]]:
         """Random keys and values, from which each sample draws and pairs its own distractors.
 
-        A sample is distributed as if they were made afresh, and each is tokenized only once.
+        The distribution is the same as with fresh ones, and each is tokenized only once.
         """
         shared = dataset_draw(self.inputs.spec)
         return (
@@ -101,7 +101,7 @@ class _Needles:
         )
         return list(map(self.needle, keys[:size], values))
 
-    def pose(self, draw: Draw, size: int) -> Problem:
+    def generate(self, draw: Draw, size: int) -> Problem:
         rng, each = draw.stream("needles"), self.options["values"]
         keys = distinct(self.make_key, rng, self.options["keys"])
         values = distinct(self.make_value, rng, self.count)
@@ -138,7 +138,7 @@ def _singular(template: str) -> str:
 
 def _generator(inputs: Inputs) -> Generator:
     needles = _Needles(inputs)
-    generator = Generator(needles.pose, least=lambda _draw: needles.count)
+    generator = Generator(needles.generate, least=lambda _draw: needles.count)
     if needles.options["haystack"] == "needles":
         return replace(generator, most=needles.pool_size - 2 * needles.count)
     return generator

@@ -27,7 +27,7 @@ from hayrick.core.text import fill
 LENGTHS = (4096, 8192, 16384, 32768, 65536, 131072)
 NOT_CONTINUED = "the answer prefix ends the user's message, since the model's 'prefill' is off"
 
-_SLACK = 0.003  # A sample this close to its length is not tried at another size.
+_SLACK = 0.003  # The search for a size stops once a sample is within this share of its length.
 _GOOD_FILL = 0.97
 # At a short length one line can be more than 3% of it. Another draw may happen to fit better.
 _DRAWS = 8
@@ -36,7 +36,7 @@ _DRAWS = 8
 @dataclass(frozen=True)
 class Problem:
     text: list[str]
-    prefix: str  # The opening of the answer.
+    prefix: str  # The answer prefix.
     references: list[str]
     evidence: tuple[str, ...] = ()
     example: tuple[str, str] | None = None  # A question and its answer, as turns of their own.
@@ -47,7 +47,7 @@ class Problem:
 
 @dataclass(frozen=True)
 class Draw:
-    """The randomness of one sample. Each named stream starts afresh whenever it is asked for."""
+    """One sample's seed. Each call of `stream` gives a new generator, seeded by its name too."""
 
     number: int
     seed: str
@@ -57,15 +57,15 @@ class Draw:
 
 
 def dataset_draw(spec: Spec) -> Draw:
-    """The randomness that all samples of a dataset share."""
+    """The seed that all samples of a dataset share."""
     return Draw(0, f"{spec.task}/{spec.seed}/{spec.length}")
 
 
 @dataclass(frozen=True)
 class Generator:
-    """One task at one length: it poses a sample's problem with a haystack of a given size."""
+    """Generates one task's problems at one length, with haystack sizes from `least` to `most`."""
 
-    pose: Callable[[Draw, int], Problem]
+    generate: Callable[[Draw, int], Problem]
     least: Callable[[Draw], int]
     most: int = 1 << 40
     synthetic: bool = True
@@ -101,7 +101,7 @@ def random_words(alphabet: str, size: int, rng: random.Random, count: int) -> li
 
 
 def plant(filler: Sequence[str], planted: Sequence[tuple[int, str]]) -> list[str]:
-    """Put each text before the filler with that number. Those with the same keep their order."""
+    """Insert each text before the filler at its index. Texts at one index keep their order."""
     mixed = list(filler)
     for place, text in sorted(planted, key=lambda each: each[0])[::-1]:
         mixed.insert(place, text)
@@ -126,14 +126,14 @@ def _samples(
     slack = int(spec.limit * _SLACK)
 
     def fit(draw: Draw, guess: int, unit: float) -> tuple[Fit, Problem]:
-        posed: dict[int, Problem] = {}
+        generated: dict[int, Problem] = {}
 
         def tokens_at(count: int) -> int:
-            problem = generator.pose(draw, count)
+            problem = generator.generate(draw, count)
             tokens = inputs.tokenizer.count_draft(to_prompt(spec, problem)) + new_tokens
             if tokens <= spec.limit:
-                posed.clear()
-                posed[count] = problem
+                generated.clear()
+                generated[count] = problem
             return tokens
 
         least = generator.least(draw)
@@ -145,7 +145,7 @@ def _samples(
                 f"{found.tokens} tokens for its question, its evidence and the reply, and other "
                 "samples may need more. Choose a greater length."
             )
-        return found, posed[found.count]
+        return found, generated[found.count]
 
     # Every sample starts from the same guess, so that none depends on which others are built.
     typical, _ = fit(shared, 0, 100)

@@ -1,4 +1,4 @@
-"""RULER's two question tasks: a question's own documents among many others."""
+"""RULER's two question tasks: a question's gold documents among distractors."""
 
 import itertools
 
@@ -14,10 +14,10 @@ _REPEATED = "the pool of documents ran out and repeats"
 
 
 def _documents(question: Question, pool: int, draw: Draw, size: int) -> list[int]:
-    """Its own, then the rest of their article, then any others, and then all of them again."""
-    near = draw.stream("near").sample(question.near, len(question.near))
+    """Pick the gold documents, the rest of their article, then others; repeat if they run out."""
+    near = draw.stream("near").sample(question.same_article, len(question.same_article))
     others = draw.stream("others").sample(range(pool), min(size, pool))
-    distinct = dict.fromkeys([*question.own, *near, *others])
+    distinct = dict.fromkeys([*question.gold, *near, *others])
     documents = list(itertools.islice(itertools.cycle(distinct), size))
     draw.stream("order").shuffle(documents)
     return documents
@@ -32,7 +32,7 @@ def _generator(inputs: Inputs, corpus: Corpus) -> Generator:
             f"{spec.samples:,} samples. Choose fewer."
         )
 
-    def pose(draw: Draw, size: int) -> Problem:
+    def generate(draw: Draw, size: int) -> Problem:
         question = corpus.questions[draw.number]
         documents = _documents(question, len(pool), draw, size)
         context: list[str] = []
@@ -42,14 +42,16 @@ def _generator(inputs: Inputs, corpus: Corpus) -> Generator:
         return Problem(
             *templates.fill(context, query=question.text),
             references=question.references,
-            evidence=tuple(pool[document] for document in question.own),
-            document=",".join(map(str, question.own)),
-            depth=documents.index(question.own[0]) / size if len(question.own) == 1 else None,
+            evidence=tuple(pool[document] for document in question.gold),
+            document=",".join(map(str, question.gold)),
+            depth=documents.index(question.gold[0]) / size if len(question.gold) == 1 else None,
             notes=(_REPEATED,) if size > len(pool) else (),
         )
 
     return Generator(
-        pose, least=lambda draw: len(set(corpus.questions[draw.number].own)) or 1, synthetic=False
+        generate,
+        least=lambda draw: len(set(corpus.questions[draw.number].gold)) or 1,
+        synthetic=False,
     )
 
 

@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-_SECANT_TRIES = 6  # After these the search bisects, so it ends whatever the sizes do.
+_SECANT_TRIES = 6  # After these the search bisects, which guarantees that it ends.
 
 
 @dataclass(frozen=True)
 class Fit:
-    count: int  # Of the task's own units: words, lines or documents.
+    count: int  # In the task's own unit: words, lines or documents.
     tokens: int
 
 
@@ -22,10 +22,10 @@ def search(
     unit: float,
     slack: int = 0,
 ) -> Fit:
-    """A count whose tokens are within `slack` of the budget, or one more than which is too many.
+    """A count whose tokens are within `slack` of the budget, or that fits while the next does not.
 
     `unit` is a guess at the tokens of one unit. The result exceeds the budget only if even `least`
-    does. Sizes need not rise steadily with the count.
+    does. The number of tokens need not be monotonic in the count.
     """
     fitting, too_many = Fit(least - 1, 0), most + 1
     count, previous, tries = guess, None, 0

@@ -48,14 +48,14 @@ def _generator(inputs: Inputs) -> Generator:
         return problem(names, values, shared.stream("layout"), size)
 
     def example_tokens(size: int) -> int:
-        posed = example(shared, size)
-        return inputs.tokenizer.count("".join(posed.text) + posed.prefix)
+        generated = example(shared, size)
+        return inputs.tokenizer.count("".join(generated.text) + generated.prefix)
 
     example_size = search(
         example_tokens, _EXAMPLE_TOKENS, least=links, most=_EXAMPLE_TOKENS, guess=links, unit=25
     ).count
 
-    def pose(draw: Draw, size: int) -> Problem:
+    def generate(draw: Draw, size: int) -> Problem:
         names = random_words(string.ascii_uppercase, 5, draw.stream("names"), chains * links)
         values = draw.stream("values").sample(_VALUES, 2 * chains)[:chains]
         real = problem(names, values, draw.stream("places"), size)
@@ -63,7 +63,7 @@ def _generator(inputs: Inputs) -> Generator:
         opening = f"{''.join(worked.text)}{worked.prefix} {' '.join(worked.references)}\n\n"
         return replace(real, text=[opening, *real.text])
 
-    return Generator(pose, least=lambda _draw: links)
+    return Generator(generate, least=lambda _draw: links)
 
 
 TASK = ruler_task(

@@ -42,7 +42,7 @@ LARGE_LIST = SourceFile(
     credit=UPSTREAM.credit,
     optional=True,  # Only the tokenizer decides whether it is needed.
 )
-_FEWEST_WORDS = 100
+_MIN_WORDS = 100
 
 
 def read_words(inputs: Inputs, *files: SourceFile) -> list[str]:
@@ -54,7 +54,7 @@ def read_words(inputs: Inputs, *files: SourceFile) -> list[str]:
         else:
             lines = inputs.path(file).read_bytes().decode(errors="replace").splitlines()
         own = set(filter(None, map(str.strip, lines)))
-        if len(own) < _FEWEST_WORDS:
+        if len(own) < _MIN_WORDS:
             raise damaged(file, f"it has only {len(own)} words")
         words |= own
     return sorted(words)
