@@ -1,9 +1,9 @@
-"""The user's questions, each tied to its document and given an id that other rows do not move."""
+"""The user's questions, each with its document and an id that does not depend on other rows."""
 
 import contextlib
 import functools
 import sqlite3
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from hayrick.benchmarks.haystack.boundaries import SPACED
@@ -11,7 +11,7 @@ from hayrick.benchmarks.haystack.own_documents import Documents, own_documents
 from hayrick.core.errors import HayrickError
 from hayrick.core.hashing import bytes_digest, digest, short
 from hayrick.core.sources import QUESTIONS
-from hayrick.core.task import Inputs
+from hayrick.core.task import Inputs, Questions
 from hayrick.reading import Question, document_finder, each_question
 from hayrick.reading.documents import READERS, suffix_of
 from hayrick.reading.tables import at_row
@@ -24,25 +24,28 @@ class QuestionFile:
     documents: Documents
     repeats: dict[int, int]  # By row, the earlier row that it repeats.
 
-    def blaming(self, question: Question) -> contextlib.AbstractContextManager[None]:
+    def errors_at(self, question: Question) -> contextlib.AbstractContextManager[None]:
         return at_row(self.name, question.row)
+
+    def text_of(self, question: Question) -> str:
+        return self.documents.text(question.document)
 
 
 @contextlib.contextmanager
-def open_questions(
-    inputs: Inputs, columns: Mapping[str, str] | None, sheet: str | None
-) -> Iterator[QuestionFile]:
+def open_questions(inputs: Inputs, declared: Questions) -> Iterator[QuestionFile]:
     (entry,) = (name for name in inputs.paths if name.startswith(QUESTIONS))
     name, folder = entry.removeprefix(QUESTIONS), own_documents(inputs)
-    # Documents that are written in the table wait in a temporary file, not in memory.
-    with contextlib.closing(sqlite3.connect("")) as shelf:
-        shelf.execute("create table texts (name text primary key, text text)")
-        find = document_finder(folder.names) if folder else functools.partial(_shelve, shelf)
+    # Documents that are written in the table are kept in a temporary database, not in memory.
+    with contextlib.closing(sqlite3.connect("")) as database:
+        database.execute("create table texts (name text primary key, text text)")
+        find = document_finder(folder.names) if folder else functools.partial(_store_text, database)
         questions, repeats = [], {}
         firsts: dict[str, Question] = {}
-        for written in each_question(inputs.paths[entry], name, columns, sheet):
+        for written in each_question(
+            inputs.paths[entry], name, dict(declared.columns), declared.sheet
+        ):
             with at_row(name, written.row):
-                question = _identified(replace(written, document=find(written.document)))
+                question = _with_id(replace(written, document=find(written.document)))
                 first = firsts.setdefault(str(question.id), question)
                 if set(first.answers) != set(question.answers):
                     raise HayrickError(
@@ -52,17 +55,17 @@ def open_questions(
             questions.append(question)
             if first is not question:
                 repeats[question.row] = first.row
-        yield QuestionFile(name, questions, folder or _shelved(shelf), repeats)
+        yield QuestionFile(name, questions, folder or _stored_documents(database), repeats)
 
 
-def _identified(question: Question) -> Question:
+def _with_id(question: Question) -> Question:
     """The answers are no part of the id, so that a corrected one is still the same question."""
     own = short(digest([question.question, question.document, question.choices]))
     return replace(question, id=question.id or own)
 
 
-def _shelve(shelf: sqlite3.Connection, text: str) -> str:
-    # Taken for the text, a name would give a score with no evidence behind it.
+def _store_text(database: sqlite3.Connection, text: str) -> str:
+    # A file name mistaken for the document's text would give a score with no evidence behind it.
     if len(text) < 260 and (
         suffix_of(text) in READERS or (SPACED.match(text) and len(text.split()) < 4)
     ):
@@ -71,12 +74,12 @@ def _shelve(shelf: sqlite3.Connection, text: str) -> str:
             "Set 'documents' to the folder, or put the document's text in the cell."
         )
     name = bytes_digest(text.encode())[:16]
-    shelf.execute("insert or ignore into texts values (?, ?)", (name, text))
+    database.execute("insert or ignore into texts values (?, ?)", (name, text))
     return name
 
 
-def _shelved(shelf: sqlite3.Connection) -> Documents:
+def _stored_documents(database: sqlite3.Connection) -> Documents:
     def text(name: str) -> str:
-        return str(shelf.execute("select text from texts where name = ?", (name,)).fetchone()[0])
+        return str(database.execute("select text from texts where name = ?", (name,)).fetchone()[0])
 
-    return Documents([name for (name,) in shelf.execute("select name from texts")], text)
+    return Documents([name for (name,) in database.execute("select name from texts")], text)

@@ -1,4 +1,4 @@
-"""`hayrick.define_task`: a task from one function that poses a problem."""
+"""`hayrick.define_task`: a task from one function that generates a problem."""
 
 import inspect
 import random
@@ -17,12 +17,7 @@ from hayrick.benchmarks.haystack.assemble import (
     swept_depth,
 )
 from hayrick.benchmarks.haystack.layouts import one_text
-from hayrick.benchmarks.haystack.own_documents import (
-    from_seeded_place,
-    own_documents,
-    shuffled,
-    with_breaks,
-)
+from hayrick.benchmarks.haystack.own_documents import from_seeded_place, own_documents, with_breaks
 from hayrick.benchmarks.own.loading import DEFINED, users_code
 from hayrick.core.errors import HayrickError, suggest
 from hayrick.core.lengths import parse_length
@@ -35,9 +30,8 @@ from hayrick.core.task import (
     Sample,
     Score,
     Scorer,
-    Task,
     always,
-    numbered_problems,
+    generated_task,
 )
 
 _NAMED_SCORERS = ("substring", "exact", "f1")
@@ -58,13 +52,13 @@ class Problem:
 class Draw:
     """All that a problem may depend on. Anything else would keep its score from verifying."""
 
-    number: int  # Of the sample, from 0.
+    number: int  # The sample's index, from 0.
     random: random.Random  # Seeded by the task, the seed and the number.
     length: int
     files: Mapping[str, Path] = field(default_factory=dict)  # Recorded copies of its `files`.
 
 
-Pose = Callable[[Draw], Problem]
+Generate = Callable[[Draw], Problem]
 
 
 def define_task(
@@ -75,7 +69,7 @@ def define_task(
     max_tokens: int = ANSWER_TOKENS,
     scorer: str | Callable[[str, list[str]], float] = "substring",
     files: Sequence[str] | str = (),
-) -> Callable[[Pose], Pose]:
+) -> Callable[[Generate], Generate]:
     """Decorate a function from a `Draw` to a `Problem`, in a workspace's `tasks/` folder.
 
     `name` is FAMILY/TASK. `scorer` is "substring", "exact", "f1", or a function from the reply and
@@ -89,35 +83,29 @@ def define_task(
     if not (lengths := _listed(lengths)) or min(samples, max_tokens) < 1:
         raise ValueError("a task needs a length, a sample and a token of reply at least")
 
-    def decorate(pose: Pose) -> Pose:
-        written = inspect.unwrap(pose)  # Another decorator may have wrapped it.
+    def decorate(generate: Generate) -> Generate:
+        written = inspect.unwrap(generate)  # Another decorator may have wrapped it.
         folder = Path(inspect.getfile(written)).parent
 
         def build(inputs: Inputs, chosen: Sequence[Candidate]) -> Iterator[Sample]:
-            return (_sample(inputs, pose, each, max_tokens) for each in chosen)
+            return (_sample(inputs, generate, each, max_tokens) for each in chosen)
 
-        task = Task(
+        task = generated_task(
             name=name,
             version=1,
-            summary=(inspect.getdoc(pose) or "Your own task").splitlines()[0],
-            unit="tokens",
+            summary=(inspect.getdoc(generate) or "Your own task").splitlines()[0],
             lengths=tuple(map(parse_length, lengths)),
             samples=samples,
-            seed=42,
             options={"prefill": False},
             decoding=always(Decoding(max_tokens)),
-            filter_rule="none: each problem is generated to fit the length",
-            candidates=numbered_problems,
             build=build,
             measure=lambda inputs, each: inputs.tokenizer.count_prompt(each.prompt) + max_tokens,
-            fits_model=True,
-            fills_length=True,
             takes_documents=True,
             scorer=_scorer(name, scorer),
             own_files={FILES + each: folder / each for each in _listed(files)},
         )
         written.__globals__.setdefault(DEFINED, []).append(task)
-        return pose
+        return generate
 
     return decorate
 
@@ -142,15 +130,16 @@ def _scorer(task: str, chosen: str | Callable[[str, list[str]], float]) -> Score
     return Scorer("own_function", 1, score)
 
 
-def _posed(inputs: Inputs, pose: Pose, number: int, seed: str) -> Problem:
+def _checked_problem(inputs: Inputs, generate: Generate, number: int, seed: str) -> Problem:
     spec, paths = inputs.spec, inputs.paths
     files = {name.removeprefix(FILES): paths[name] for name in paths if name.startswith(FILES)}
     where = f"{spec.task}, sample {number}"
+    draws = (
+        Draw(number=number, random=random.Random(seed), length=spec.limit, files=files)
+        for _ in range(2)
+    )
     with users_code(where):
-        problem, again = (
-            pose(Draw(number=number, random=random.Random(seed), length=spec.limit, files=files))
-            for _ in range(2)
-        )
+        problem, again = [generate(draw) for draw in draws]
     if not isinstance(problem, Problem):
         raise HayrickError(f"{where}: the function should return a hayrick.Problem.")
     answers, evidence = _listed(problem.answers), _listed(problem.evidence)
@@ -168,10 +157,11 @@ def _posed(inputs: Inputs, pose: Pose, number: int, seed: str) -> Problem:
     return replace(problem, answers=answers, evidence=evidence)
 
 
-def _sample(inputs: Inputs, pose: Pose, chosen: Candidate, max_tokens: int) -> Sample:
+def _sample(inputs: Inputs, generate: Generate, chosen: Candidate, max_tokens: int) -> Sample:
     spec, depth = inputs.spec, swept_depth(chosen.row)
     seed = f"{spec.task}/{spec.seed}/{chosen.row}"
-    problem, places = _posed(inputs, pose, chosen.row, seed), random.Random(f"{seed}/places")
+    problem = _checked_problem(inputs, generate, chosen.row, seed)
+    places = random.Random(f"{seed}/places")
     planted = [
         (places.random() if number else depth, f"{text.strip()} ")
         for number, text in enumerate(problem.evidence)
@@ -183,11 +173,10 @@ def _sample(inputs: Inputs, pose: Pose, chosen: Candidate, max_tokens: int) -> S
         f"\n\n{problem.question}",
         "Answer:",
     )
-    # The family's fillers leave room for its own reply budget.
+    # The fill functions reserve ANSWER_TOKENS, so shift the length to reserve `max_tokens`.
     room = replace(inputs, spec=replace(spec, length=spec.limit - max_tokens + ANSWER_TOKENS))
     if documents := own_documents(inputs):
-        texts = from_seeded_place(shuffled(documents, seed), seed)
-        prompt = fill_with_text(room, layout, with_breaks(texts))
+        prompt = fill_with_text(room, layout, with_breaks(from_seeded_place(documents, seed)))
     else:
         prompt = fill_with_pieces(room, layout, filler.sentences(places))
     return Sample(

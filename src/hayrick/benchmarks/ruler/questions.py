@@ -1,7 +1,6 @@
-"""RULER's two question tasks: a question's own documents among many others."""
+"""RULER's two question tasks: a question's gold documents among distractors."""
 
 import itertools
-from collections.abc import Callable
 
 from hayrick.benchmarks import qa_corpora
 from hayrick.benchmarks.qa_corpora import Corpus, Question
@@ -9,17 +8,16 @@ from hayrick.benchmarks.ruler.protocol import Draw, Generator, Problem, Template
 from hayrick.benchmarks.ruler.scorers import MATCH_PART
 from hayrick.benchmarks.ruler.wording import WORDING
 from hayrick.core.errors import HayrickError
-from hayrick.core.sources import SourceFile
 from hayrick.core.task import Inputs, Task, always
 
 _REPEATED = "the pool of documents ran out and repeats"
 
 
 def _documents(question: Question, pool: int, draw: Draw, size: int) -> list[int]:
-    """Its own, then the rest of their article, then any others, and then all of them again."""
-    near = draw.stream("near").sample(question.near, len(question.near))
+    """Pick the gold documents, the rest of their article, then others; repeat if they run out."""
+    near = draw.stream("near").sample(question.same_article, len(question.same_article))
     others = draw.stream("others").sample(range(pool), min(size, pool))
-    distinct = dict.fromkeys([*question.own, *near, *others])
+    distinct = dict.fromkeys([*question.gold, *near, *others])
     documents = list(itertools.islice(itertools.cycle(distinct), size))
     draw.stream("order").shuffle(documents)
     return documents
@@ -34,7 +32,7 @@ def _generator(inputs: Inputs, corpus: Corpus) -> Generator:
             f"{spec.samples:,} samples. Choose fewer."
         )
 
-    def pose(draw: Draw, size: int) -> Problem:
+    def generate(draw: Draw, size: int) -> Problem:
         question = corpus.questions[draw.number]
         documents = _documents(question, len(pool), draw, size)
         context: list[str] = []
@@ -44,37 +42,29 @@ def _generator(inputs: Inputs, corpus: Corpus) -> Generator:
         return Problem(
             *templates.fill(context, query=question.text),
             references=question.references,
-            evidence=tuple(pool[document] for document in question.own),
-            document=",".join(map(str, question.own)),
-            depth=documents.index(question.own[0]) / size if len(question.own) == 1 else None,
+            evidence=tuple(pool[document] for document in question.gold),
+            document=",".join(map(str, question.gold)),
+            depth=documents.index(question.gold[0]) / size if len(question.gold) == 1 else None,
             notes=(_REPEATED,) if size > len(pool) else (),
         )
 
     return Generator(
-        pose, least=lambda draw: len(set(corpus.questions[draw.number].own)) or 1, synthetic=False
+        generate,
+        least=lambda draw: len(set(corpus.questions[draw.number].gold)) or 1,
+        synthetic=False,
     )
 
 
-def _task(name: str, summary: str, file: SourceFile, read: Callable[[Inputs], Corpus]) -> Task:
+def _task(name: str, dataset: qa_corpora.Dataset) -> Task:
     return ruler_task(
         name,
-        summary,
+        dataset.summary,
         new_tokens=32,
-        sources=always((*Templates.files("qa"), WORDING["qa_document"], file)),
-        generator=lambda inputs: _generator(inputs, read(inputs)),
+        sources=always((*Templates.files("qa"), WORDING["qa_document"], dataset.file)),
+        generator=lambda inputs: _generator(inputs, dataset.read(inputs)),
         scorer=MATCH_PART,
     )
 
 
-SQUAD = _task(
-    "qa_1",
-    "Answer a question from one of many paragraphs",
-    qa_corpora.SQUAD_FILE,
-    qa_corpora.read_squad,
-)
-HOTPOTQA = _task(
-    "qa_2",
-    "Answer a two-hop question from many paragraphs",
-    qa_corpora.HOTPOTQA_FILE,
-    qa_corpora.read_hotpotqa,
-)
+SQUAD = _task("qa_1", qa_corpora.SQUAD)
+HOTPOTQA = _task("qa_2", qa_corpora.HOTPOTQA)

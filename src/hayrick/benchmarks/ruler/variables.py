@@ -11,22 +11,16 @@ from hayrick.benchmarks.ruler.protocol import (
     Problem,
     Templates,
     dataset_draw,
-    distinct,
-    letters,
     plant,
+    random_words,
     ruler_task,
 )
-from hayrick.benchmarks.ruler.scorers import MATCH_ALL
 from hayrick.benchmarks.ruler.sizing import search
 from hayrick.benchmarks.ruler.wording import WORDING
 from hayrick.core.task import Between, Inputs, always
 
 _VALUES = range(10_000, 99_999)
 _EXAMPLE_TOKENS = 500
-
-
-def _names(rng: random.Random, size: int, count: int) -> list[str]:
-    return distinct(letters(string.ascii_uppercase, size), rng, count)
 
 
 def _generator(inputs: Inputs) -> Generator:
@@ -49,29 +43,27 @@ def _generator(inputs: Inputs) -> Generator:
         return Problem(text, prefix, names[:links], evidence)
 
     def example(draw: Draw, size: int) -> Problem:
-        names = _names(draw.stream("example"), 3, chains * links)
+        names = random_words(string.ascii_uppercase, 3, draw.stream("example"), chains * links)
         values = draw.stream("values").sample(_VALUES, 2 * chains)[chains:]
         return problem(names, values, shared.stream("layout"), size)
 
     def example_tokens(size: int) -> int:
-        posed = example(shared, size)
-        return inputs.tokenizer.count("".join(posed.text) + posed.prefix)
+        generated = example(shared, size)
+        return inputs.tokenizer.count("".join(generated.text) + generated.prefix)
 
     example_size = search(
         example_tokens, _EXAMPLE_TOKENS, least=links, most=_EXAMPLE_TOKENS, guess=links, unit=25
     ).count
 
-    def pose(draw: Draw, size: int) -> Problem:
-        names = _names(draw.stream("names"), 5, chains * links)
+    def generate(draw: Draw, size: int) -> Problem:
+        names = random_words(string.ascii_uppercase, 5, draw.stream("names"), chains * links)
         values = draw.stream("values").sample(_VALUES, 2 * chains)[:chains]
-        real, worked = (
-            problem(names, values, draw.stream("places"), size),
-            example(draw, example_size),
-        )
+        real = problem(names, values, draw.stream("places"), size)
+        worked = example(draw, example_size)
         opening = f"{''.join(worked.text)}{worked.prefix} {' '.join(worked.references)}\n\n"
         return replace(real, text=[opening, *real.text])
 
-    return Generator(pose, least=lambda _draw: links)
+    return Generator(generate, least=lambda _draw: links)
 
 
 TASK = ruler_task(
@@ -80,7 +72,6 @@ TASK = ruler_task(
     new_tokens=30,
     sources=always((*Templates.files("vt"), WORDING["noise"])),
     generator=_generator,
-    scorer=MATCH_ALL,
     options={"chains": 1, "hops": 4},
     allowed={"chains": Between(1, 100), "hops": Between(1, 100)},
 )
