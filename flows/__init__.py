@@ -4,3 +4,9 @@ import os
 
 # Hayrick reports a failure itself, in one message. Set this to INFO to see Prefect's side.
 os.environ.setdefault("PREFECT_LOGGING_LEVEL", "CRITICAL")
+
+
+# A proxy would look for the embedded server on its own machine.
+_direct = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
+if _direct != "*":
+    os.environ["no_proxy"] = ",".join(filter(None, [_direct, "127.0.0.1,localhost"]))

@@ -13,7 +13,7 @@ from hayrick.versioning.archive import absorb_archive
 def run(workspace: Workspace) -> None:
     settings, pins = load_settings(workspace.params), open_pins(workspace)
     absorb_archive(workspace)
-    plans = make_plans(settings, workspace, pins)
+    plans = make_plans(settings, workspace, pins, ask=True)
     warn_of_fallbacks(plans.data.specs, pins.mirror)
     pins.save(workspace.root / LOCK_FILE)
     require_scorers(plans.run)

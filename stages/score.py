@@ -8,7 +8,9 @@ import polars as pl
 from hayrick.core.files import fresh_folder, link, write_json
 from hayrick.core.lengths import show_length
 from hayrick.inference.requests import Result
+from hayrick.planning.plans import RunPlan, read_plan
 from hayrick.provenance.history import CURRENT, Current
+from hayrick.provenance.superseding import mark_superseded
 from hayrick.scoring.evaluations import keep_record, keep_scores, run_info
 from hayrick.scoring.records import SampleScore, Summary
 from hayrick.scoring.summaries import suite_means
@@ -36,6 +38,9 @@ def run(workspace: Workspace) -> None:
         ids.setdefault(each.model, []).append(each.score_id)
     write_json(workspace.root / CURRENT, Current(ids))
     _write_for_dvc(workspace.data, scores)
+    plan = read_plan(workspace, RunPlan)
+    models = filter(None, (*plan.models.values(), plan.judge, plan.entailment))
+    mark_superseded(workspace.store, {m.id for m in models}, {each.score_id for each in scores})
     write_archive(workspace)
 
 

@@ -1,6 +1,7 @@
 """A plumbing fault is never mistaken for a weak model."""
 
 import errno
+import json
 import random
 import threading
 import time
@@ -11,7 +12,7 @@ from hayrick.core.errors import IncompleteError
 from hayrick.inference.throttle import AdaptiveConcurrency, RateLimiter
 from hayrick.storage.replies import ReplyLog
 from support.lab import Lab, served
-from support.servers import error
+from support.servers import completion, error
 from support.tasks import words
 
 HUNDRED = [f"question {number}" for number in range(100)]
@@ -43,6 +44,88 @@ def test_a_malformed_reply_is_never_stored_and_a_dead_job_gives_up(
     assert 12 <= server.requests <= 24
 
 
+@pytest.mark.parametrize("status", [504, 400, 403, 422])
+@pytest.mark.parametrize("bad", [range(12), range(3, 40, 3)[:12]], ids=["first", "spread"])
+def test_prompts_that_always_fail_fail_alone(status, bad, lab, custom_task, scripted_server):
+    server = scripted_server(
+        lambda call: error(status, "no") if int(call.prompt.split()[1]) in bad else "reply"
+    )
+    (score,) = lab.run(custom_task(HUNDRED[:40]), served(server, retries=2))
+    assert (score.scored, score.outcomes["failed"], score.score) == (28, 12, 1)
+
+
+def test_a_document_or_a_task_that_always_fails_starves_no_other(lab, custom_task, scripted_server):
+    server = scripted_server(lambda call: error(400, "no") if "bad" in call.prompt else "reply")
+    one_document = [f"{words(2000, 'bad')} {question}" for question in HUNDRED[:40]]
+    tasks = [
+        custom_task([*one_document, "short", words(3000)]),
+        *(custom_task([f"bad {n} {q}" for q in HUNDRED], name=f"test/bad{n}") for n in range(4)),
+        custom_task(HUNDRED, name="test/good"),
+    ]
+    scores = lab.run(tasks, served(server))
+    assert (scores[0].scored >= 1, scores[-1].complete) == (True, True)
+
+
+@pytest.mark.parametrize("good", [0, 30])
+def test_an_error_that_every_prompt_gets_stops_the_model(good, lab, custom_task, scripted_server):
+    refusal = error(400, "You have reached your specified API usage limits")
+    server = scripted_server(lambda call: refusal if len(server.calls) > good else "reply")
+    (score,) = lab.run(custom_task([*HUNDRED, *(f"{q}?" for q in HUNDRED)]), served(server))
+    assert len(server.calls) <= good + 24
+    assert list(score.problems) == ["HTTP 400: You have reached your specified API usage limits"]
+
+
+def test_a_wait_that_only_the_body_gives_is_obeyed(lab, custom_task, scripted_server):
+    opens = []
+
+    def script(call):
+        opens[:] = opens or [time.monotonic() + 0.5]
+        waiting = error(429, "quota", details=[{"retryDelay": "0.5s"}])
+        return waiting if time.monotonic() < opens[0] else "reply"
+
+    assert lab.run(custom_task(HUNDRED[:32]), served(scripted_server(script), retries=1))[
+        0
+    ].complete
+
+
+def test_an_unknown_ending_is_bought_once_and_counted(lab, custom_task, scripted_server):
+    server = scripted_server(lambda call: completion("reply", finish="repetition"))
+    for _ in range(2):
+        (score,) = lab.run(custom_task(["q"]), served(server))
+    assert (score.score, len(server.calls)) == (1, 1)
+    assert score.notes == {"the server ended the reply with 'repetition'": 1}
+
+
+def test_a_lone_surrogate_in_an_error_fails_that_sample(lab, custom_task, scripted_server):
+    server = scripted_server(lambda call: error(400, "\ud83d") if call.prompt == "p" else "reply")
+    (score,) = lab.run(custom_task(["p", "q"]), served(server))
+    assert (score.score, score.problems) == (1, {"HTTP 400: \ufffd": 1})
+
+
+def test_the_timeout_covers_a_reply_that_trickles(lab, custom_task, scripted_server):
+    def trickle(call):
+        body = json.dumps(completion("reply")).encode()
+        call.connection.send_response(200)
+        call.connection.send_header("Content-Length", str(100 + len(body)))
+        call.connection.end_headers()
+        for _ in range(100):
+            call.connection.wfile.write(b" ")
+            time.sleep(0.1)
+        call.connection.wfile.write(body)
+
+    (score,) = lab.run(custom_task(["q"]), served(scripted_server(trickle), timeout=2, retries=0))
+    assert list(score.problems) == ["no reply within 2 seconds"]
+
+
+def test_loopback_is_reached_directly(lab, custom_task, scripted_server, monkeypatch):
+    proxy, server = scripted_server(), scripted_server(lambda call: "reply")
+    for name in ("no_proxy", "NO_PROXY"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("http_proxy", proxy.origin)
+    (score,) = lab.run(custom_task(["q"]), served(server))
+    assert (score.score, proxy.calls, proxy.probes) == (1, [], [])
+
+
 def test_retry_after_is_obeyed(lab, custom_task, scripted_server):
     times = []
 
@@ -69,7 +152,7 @@ def test_concurrency_adapts_to_the_servers_capacity(lab, custom_task, fault_serv
     assert server.stats["faults"]["capacity"] < 100
 
 
-def test_the_gate_falls_to_the_capacity_and_recovers():
+def test_concurrency_falls_to_the_capacity_and_recovers():
     gate = AdaptiveConcurrency(64)
     for _ in range(64):
         gate.enter()

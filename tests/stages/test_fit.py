@@ -9,7 +9,7 @@ from hayrick.tokens import tokenizer
 from support.lab import served
 from support.servers import completion, error
 from support.tasks import words
-from support.tokenizers import BOS
+from support.tokenizers import BOS, GPT2, SMOL, reference_tokenizer
 
 
 def outcomes(lab, score):
@@ -66,19 +66,17 @@ def test_pitfall_4_a_server_with_less_than_the_declared_window(lab, custom_task,
     assert (score.complete, server.requests) == (True, 1)
 
 
-def test_pitfall_4_a_refused_prompt_is_sent_again_only_for_another_window(
-    lab, custom_task, scripted_server
-):
+def test_pitfall_4_a_refused_prompt_is_asked_again_by_each_run(lab, custom_task, scripted_server):
     refusal = error(400, "This model's maximum context length is 1000 tokens.")
     server = scripted_server(lambda call: refusal if len(call.prompt) > 99 else "reply")
     task = custom_task([words(1500), words(5)])
     for _ in range(2):
         (score,) = lab.run(task, served(server, context_window=2000))
-    assert (outcomes(lab, score), score.score, len(server.calls)) == (["too_long", "ok"], 1, 2)
+    assert (outcomes(lab, score), score.score, len(server.calls)) == (["too_long", "ok"], 1, 3)
     assert "1000 tokens" in lab.samples(score)[0].detail
     server.script = lambda call: "reply"
-    (score,) = lab.run(task, served(server, context_window=4000))
-    assert (score.complete, len(server.calls)) == (True, 3)
+    (score,) = lab.run(task, served(server, context_window=2000))
+    assert (score.complete, len(server.calls)) == (True, 4)
 
 
 def reporting(tokens):
@@ -201,6 +199,40 @@ def test_a_cut_that_was_missed_at_first_is_found_for_free(
     server.script = reading_at_most(16_000)
     assert lab.run(task, {**model, "context_window": 16_000})[0].complete
     assert len(server.calls) == 2 * len(prompts) - 1
+
+
+CHINESE = "清晨农民在村口写了一封信。夜里船夫在河边修好了小船。" * 300
+THAI = "เมื่อวานนี้ฉันไปตลาดกับเพื่อนเพื่อซื้อผลไม้ " * 600
+
+
+def counting_in(name, kept):
+    """A server with a real tokenizer, which reads `kept(tokens)` of a prompt's tokens."""
+    encode = reference_tokenizer(name).encode
+    return lambda call: reporting(int(kept(len(encode(call.prompt)))))(call)
+
+
+@pytest.mark.parametrize(("kept", "outcome"), [(lambda n: n, "ok"), (lambda n: 2050, "too_long")])
+def test_a_cut_shows_with_no_tokenizer_in_any_script(
+    kept, outcome, lab, custom_task, scripted_server
+):
+    server = scripted_server(counting_in(SMOL, kept))
+    (score,) = lab.run(custom_task([CHINESE, THAI]), served(server))
+    assert outcomes(lab, score) == [outcome] * 2
+
+
+@pytest.mark.parametrize(
+    ("task", "kept", "outcome"),
+    [
+        ("starter", lambda n: n, "ok"),
+        ("haystack/needle", lambda n: 0.8 * n, "too_long"),
+        ("starter", lambda n: min(n, 4096), "too_long"),
+    ],
+    ids=["whole", "a fifth", "a ceiling"],
+)
+def test_a_small_cut_shows_with_no_tokenizer(task, kept, outcome, lab, scripted_server):
+    server = scripted_server(counting_in(GPT2, kept))
+    scores = lab.run(task, served(server), lengths="4k", samples=6)
+    assert {each for score in scores for each in outcomes(lab, score)} == {outcome}
 
 
 def test_a_server_that_reports_no_count_is_noted(lab, custom_task, scripted_server):

@@ -6,6 +6,7 @@ from hayrick.core.prompts import Decoding, Prompt
 from hayrick.core.task import FollowUp
 from support.lab import served
 from support.servers import completion, error
+from support.tokenizers import save_word_tokenizer
 
 
 @pytest.mark.parametrize(
@@ -129,32 +130,77 @@ def test_odd_text_is_stored_and_scored(lab, custom_task, scripted_server):
     assert server.calls[0].prompt == "\u2028{a}\r\n"
 
 
+SWITCHED = "{{ messages[0].content }} <think>{{ '</think>' if enable_thinking is false }}\n"
+
+
 @pytest.mark.parametrize(
-    ("known_by", "usage", "score"),
+    ("settings", "usage", "score"),
     [
-        ("the setting", None, 0),
-        ("the template", None, 0),
-        ("the setting", {"completion_tokens_details": {"reasoning_tokens": 9}}, 1),
+        ({"chat_template": "thinking.jinja"}, None, 0),
+        (
+            {"chat_template": "thinking.jinja"},
+            {"completion_tokens_details": {"reasoning_tokens": 9}},
+            1,
+        ),
+        (
+            {
+                "chat_template": "thinking.jinja",
+                "extra_body": {"chat_template_kwargs": {"enable_thinking": False}},
+            },
+            None,
+            1,
+        ),
+        ({"thinking_tokens": 9}, None, 1),
     ],
+    ids=["opened", "hidden", "switched off", "an allowance alone"],
 )
-def test_thoughts_in_a_tag_that_the_template_opened_are_not_an_answer(
-    known_by, usage, score, lab, custom_task, scripted_server, word_tokenizer
+def test_a_reply_that_is_cut_off_is_reasoning_only_if_the_template_opened_it(
+    settings, usage, score, lab, custom_task, scripted_server, word_tokenizer
 ):
-    (lab.root / "thinking.jinja").write_text("{{ messages[0].content }} <think>\n")
-    settings = (
-        {"thinking_tokens": 9}
-        if known_by == "the setting"
-        else {"tokenizer": word_tokenizer, "chat_template": "thinking.jinja"}
-    )
+    (lab.root / "thinking.jinja").write_text(SWITCHED)
     server = scripted_server(
-        lambda call: completion("Is it reply? No, wait", finish="length", usage=usage)
+        lambda call: completion("Is it reply? No", finish="length", usage=usage)
     )
-    assert lab.run(custom_task(["q"]), served(server, **settings))[0].score == score
+    model = served(server, tokenizer=word_tokenizer, **settings)
+    assert lab.run(custom_task(["q"]), model)[0].score == score
+
+
+def test_other_replies_show_that_the_template_opens_the_reasoning(
+    lab, custom_task, scripted_server
+):
+    cut_off = completion("Is it reply? No", finish="length")
+    server = scripted_server(lambda call: cut_off if call.prompt == "p" else "Hm.</think>reply")
+    (score,) = lab.run(custom_task(["p", "q"]), served(server))
+    assert [sample.score for sample in lab.samples(score)] == [0, 1]
+
+
+@pytest.mark.parametrize("takes_it", [True, False])
+def test_markers_that_are_special_tokens_are_asked_for(takes_it, lab, custom_task, scripted_server):
+    folder = save_word_tokenizer(lab.root / "words", special=["[THINK]", "[/THINK]"])
+
+    def script(call):
+        if "skip_special_tokens" not in call.body:
+            return completion("no", reasoning="reply?")
+        return "[THINK]reply?[/THINK]no" if takes_it else error(422, "skip_special_tokens: unknown")
+
+    (score,) = lab.run(custom_task(["q"]), served(scripted_server(script), tokenizer=folder))
+    assert (score.score, score.complete, lab.replies()[0].reasoning) == (0, True, "reply?")
+
+
+def test_a_stop_that_is_not_sent_makes_another_request(lab, custom_task, scripted_server):
+    server, task = scripted_server(), custom_task(["q"], max_tokens=100, stop=("\n",))
+    for settings in ({"max_tokens": 1100}, {"thinking_tokens": 1000}):
+        lab.run(task, served(server, **settings))
+    assert [(c.body["max_tokens"], c.body.get("stop")) for c in server.calls] == [
+        (1100, ["\n"]),
+        (1100, None),
+    ]
 
 
 def test_a_second_request_needs_a_first_reply_with_text(lab, custom_task, scripted_server):
     follow_up = FollowUp(lambda _inputs, _key, first: Prompt.user([f"so {first}"]), Decoding(5))
-    first = {"none": completion(None, finish="length"), "half": completion("half", finish="length")}
+    spent = completion(None, finish="length", usage={"completion_tokens": 32})
+    first = {"none": spent, "half": completion("half", finish="length")}
     server = scripted_server(lambda call: first.get(call.prompt, "reply"))
     (score,) = lab.run(custom_task(list(first), follow_up=follow_up), served(server))
     assert [(s.outcome, s.score) for s in lab.samples(score)] == [("out_of_budget", 0), ("ok", 1)]

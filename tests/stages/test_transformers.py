@@ -8,7 +8,7 @@ from safetensors.torch import load_file, save_file
 import hayrick
 from hayrick.core.prompts import Prompt
 from support.tasks import words
-from support.tokenizers import BOS, save_tiny_model
+from support.tokenizers import BOS, save_tiny_model, save_word_tokenizer
 
 QUESTION = "What is the capital of France?"
 
@@ -76,6 +76,20 @@ def test_pitfall_8_another_chat_template_is_another_model(lab, custom_task, tiny
     )
     differences = hayrick.compare(own.score_id, other.score_id, workspace=lab.root)["differences"]
     assert [(each["aspect"], each["name"]) for each in differences] == [("model", "chat_template")]
+
+
+def test_reasoning_between_special_tokens_is_kept_apart(lab, custom_task, tiny, monkeypatch):
+    import torch
+    from transformers import LlamaForCausalLM
+
+    save_word_tokenizer(tiny["model"], special=["<|START_THINKING|>", "<|END_THINKING|>"])
+    written = torch.tensor([[6, 3, 7, 4, 1]])  # The thought is "word", and the answer "turn".
+    monkeypatch.setattr(
+        LlamaForCausalLM, "generate", lambda m, ids, **o: torch.cat([ids, written], 1)
+    )
+    (score,) = lab.run(custom_task(["q"], reference="word"), tiny)
+    (reply,) = lab.replies()
+    assert (score.score, reply.text, reply.reasoning.strip()) == (0, "turn", "word")
 
 
 def test_local_weights_are_known_by_their_content(lab, custom_task, tiny, tmp_path):

@@ -11,6 +11,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any
 
+from hayrick.engines.openai.probe import PROBE
+
 TOOLS = Path(__file__).parents[1] / "tools"
 
 
@@ -19,7 +21,15 @@ class FaultServer:
         self._start(0, flags)
 
     def _start(self, port, flags):
-        words = [sys.executable, TOOLS / "fault_server.py", "--port", port, *flags]
+        words = [
+            sys.executable,
+            TOOLS / "fault_server.py",
+            "--port",
+            port,
+            "--probe",
+            PROBE,
+            *flags,
+        ]
         self._process = subprocess.Popen(map(str, words), stdout=subprocess.PIPE, text=True)
         self.url = self._process.stdout.readline().strip()
 
@@ -79,11 +89,12 @@ def error(status, message, headers=None, **fields):
 class ScriptedServer:
     """Answers each call with `script(call)`: a reply's text, a body, or (status, body, headers).
 
-    None means that the script has dealt with the connection itself.
+    None means that the script has dealt with the connection itself. The probe goes to `probe`.
     """
 
     def __init__(self, script=lambda call: "ok", *, window=None):
         self.script, self.window, self.calls = script, window, []
+        self.entry, self.probe, self.probes = {"id": "test-model"}, lambda call: "lantern", []
         answer = self._answer
 
         class Handler(BaseHTTPRequestHandler):
@@ -107,7 +118,10 @@ class ScriptedServer:
 
     def _answer(self, call):
         if call.path == "/v1/models":
-            answer = {"data": [{"id": "test-model", "max_model_len": self.window}]}
+            answer = {"data": [{"max_model_len": self.window, **self.entry}]}
+        elif PROBE.encode() in call.content:
+            self.probes.append(call)
+            answer = self.probe(call)
         else:
             self.calls.append(call)
             answer = self.script(call)

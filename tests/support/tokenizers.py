@@ -22,12 +22,13 @@ TEMPLATE = (
 BOS = 0
 
 
-def save_word_tokenizer(folder):
+def save_word_tokenizer(folder, special=()):
     from tokenizers import Tokenizer, models, pre_tokenizers, processors
     from transformers import PreTrainedTokenizerFast
 
     vocabulary = {"<s>": BOS, "</s>": 1, "<unk>": 2, "word": 3, "turn": 4, "of": 5}
     core = Tokenizer(models.WordLevel(vocabulary, unk_token="<unk>"))
+    core.add_special_tokens(list(special))
     core.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
     core.post_processor = processors.TemplateProcessing("<s> $A", special_tokens=[("<s>", BOS)])
     PreTrainedTokenizerFast(

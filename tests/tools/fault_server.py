@@ -150,6 +150,10 @@ class Handler(BaseHTTPRequestHandler):
                 text = text.partition(mark)[0]
         except (ValueError, LookupError, TypeError, AttributeError) as error:
             return self.refuse("bad_request", f"Malformed request: {error!r}")
+        if prompt == args.probe:
+            with server.lock:
+                totals["requests"] -= 1
+            return self.answer(body, text, "stop", {"completion_tokens": len(text.split())}, "")
         words, key, limit = prompt.split(), 0, args.context_words
         starts = range(0, min(size := len(words), args.cache_words) - BLOCK + 1, BLOCK)
         blocks = [key := hash((key, *words[i : i + BLOCK])) for i in starts]
@@ -245,6 +249,7 @@ def main() -> None:
     add("--api-key", help="bearer token to require")
     add("--context-words", type=int, help="limit on prompt words + max_tokens")
     add("--cache-words", type=int, default=0, help="size of the prefix cache")
+    add("--probe", help="a prompt that meets no fault and enters no count")
     args = parser.parse_args()
     if any(k not in KINDS or r < 0 for k, r in args.fault) or sum(r for _, r in args.fault) > 1.001:
         parser.error(f"--fault takes kinds from {KINDS} and rates that sum to at most 1")

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from hayrick.core.prompts import Decoding, Prompt, Request
 from hayrick.core.replies import Fault
 from hayrick.engines.openai import wire
+from hayrick.engines.openai.errors import retry_after
 from hayrick.engines.openai.settings import OpenAISettings
 from support.servers import completion
 
@@ -76,13 +77,28 @@ def test_hidden_reasoning_that_only_the_total_counts():
 
 def test_the_forms_of_retry_after():
     def wait(headers):
-        return wire.retry_after(headers)
+        return retry_after(headers)
 
     assert wait({"retry-after-ms": "250", "retry-after": "9"}) == 0.25
     assert wait(
         {"retry-after": email.utils.formatdate(time.time() + 60, usegmt=True)}
     ) == pytest.approx(60, abs=10)
     assert wait({"retry-after": "nan"}) is wait({}) is None
+
+
+@pytest.mark.parametrize(
+    ("host", "theirs"),
+    [
+        ("eu.api.openai.com", True),
+        ("x.openai.azure.com", True),
+        ("vm.westus.cloudapp.azure.com", False),
+    ],
+)
+def test_only_openais_own_service_is_treated_as_it(host, theirs):
+    assert (
+        OpenAISettings(engine="openai", model="m", base_url=f"https://{host}/v1").is_openai
+        == theirs
+    )
 
 
 def test_providers_get_what_they_need():

@@ -1,7 +1,7 @@
 """`hayrick audit`: the chain from source bytes to a score."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +9,7 @@ from hayrick.core.errors import HayrickError
 from hayrick.core.files import plain, user_path
 from hayrick.core.hashing import digest
 from hayrick.provenance.findings import VERIFIED, Verification
-from hayrick.provenance.history import find_details, find_id, find_record
+from hayrick.provenance.history import find_details, find_id, find_record, superseded
 from hayrick.scoring.records import Details, Provenance, Record, Summary
 from hayrick.storage.store import Store
 from hayrick.storage.workspace import Workspace
@@ -84,6 +84,9 @@ def _audit(stores: Sequence[Store], prefix: str, verify: bool, **sources: Any) -
     try:
         record = find_record(stores, prefix)
         details = find_details(stores, record) if record.provenance else None
+        record = replace(
+            record, summary=replace(record.summary, superseded=superseded(stores, record))
+        )
         members = [find_record(stores, each).summary for each in record.members]
     except (HayrickError, OSError):
         if verify:

@@ -82,7 +82,7 @@ def search_lengths(
         register_own_tasks(workspace, settings.data)
         absorb_archive(workspace)
         settings = settings.model_copy(update={"data": with_search_defaults(settings.data)})
-        plans = make_plans(settings, workspace, pins := open_pins(workspace))
+        plans = make_plans(settings, workspace, pins := open_pins(workspace), ask=True)
         pins.save(workspace.root / LOCK_FILE)
         require_scorers(plans.run)
         budget = Budget(plans.run.budget)

@@ -9,8 +9,9 @@ from typing import Any
 from hayrick.benchmarks import get_task
 from hayrick.core.errors import HayrickError, first_line
 from hayrick.core.files import user_path
+from hayrick.core.reasoning import split_reasoning
 from hayrick.core.sources import SourceFile
-from hayrick.core.task import AnswerKey, Scorer, Task
+from hayrick.core.task import AnswerKey, Score, Scorer, Task
 from hayrick.planning.specs import register_nearby
 
 _PASSED_ON = ("length", "position", "source_id")
@@ -72,7 +73,7 @@ def _grade_row(
         raise HayrickError("'response' should be text in quotes, or null for a failed request.")
     key = _answer_key(task, row, fetch)
     try:
-        score = None if response is None else task.scorer.score(response, key)
+        score = None if response is None else _score(task.scorer, response, key)
     except (TypeError, AttributeError, LookupError, ValueError, ArithmeticError, re.error) as error:
         raise HayrickError(
             f"'references' or 'extra' is not as 'hayrick export' gives it ({first_line(error)})."
@@ -84,6 +85,12 @@ def _grade_row(
         "answer": score.answer if score else None,
         **({"parts": score.parts} if score and score.parts else {}),
     }
+
+
+def _score(scorer: Scorer, response: str, key: AnswerKey) -> Score:
+    """As a run scores it: without its reasoning, and as 0 if that never ends."""
+    split = split_reasoning(response)
+    return Score(0.0, None) if split.unfinished else scorer.score(split.answer, key)
 
 
 def _answer_key(

@@ -72,6 +72,7 @@ def scores(
             "complete": pl.Boolean(),
             "official": pl.Boolean(),
             "deviations": pl.List(pl.String),
+            "superseded": pl.String(),
         }
     )
     rows = plain(summaries(Workspace.find(workspace), all, suites, rev, source, dataset))

@@ -31,6 +31,7 @@ def _audit_sections(found: Audit) -> Sections:
     else:
         score = found.record.summary
         yield "Score", f"{score.score_id}\n{_summary_line(score)}"
+        yield "Superseded", score.superseded or ""
         yield "Deviations", "\n".join(score.deviations)
         yield "Unscored", "\n".join(f"{n}: {reason}" for reason, n in score.problems.items())
         yield "Counted", "\n".join(f"{n}: {note}" for note, n in score.notes.items())

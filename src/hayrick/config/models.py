@@ -1,6 +1,6 @@
 """The settings that every model has. Each engine adds its own in a subclass."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, JsonValue
 
@@ -49,10 +49,17 @@ class ModelSettings(Section):
     concurrency: Annotated[Count, Field(le=1024)] = 8
     timeout: Seconds | None = None
     retries: Annotated[Whole, Field(le=100)] = 8
-    retry: Annotated[tuple[Literal["filtered", "out_of_budget", "too_long"], ...], Listed] = ()
+    retry: Annotated[
+        tuple[Literal["filtered", "out_of_budget", "too_long", "failed"], ...], Listed
+    ] = ()
     requests_per_minute: Count | None = None
     tokens_per_minute: Count | None = None
     prices: Prices | None = None
+
+    @property
+    def template_options(self) -> dict[str, Any]:
+        """The variables that the chat template is given, such as `enable_thinking`."""
+        return {}
 
 
 class LocalSettings(ModelSettings):

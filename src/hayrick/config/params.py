@@ -2,6 +2,7 @@
 
 import io
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -55,7 +56,7 @@ def read_document(path: Path) -> CommentedMap:
     return document
 
 
-def parse_document(document: CommentedMap, kind: type[S]) -> S:
+def parse_document(document: Mapping[str, Any], kind: type[S]) -> S:
     remaining = MAX_VALUES
 
     def to_builtin(value: Any) -> Any:

@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
 from hayrick.core.hashing import bytes_digest, digest
-from hayrick.core.text import count_words, estimate_tokens
+from hayrick.core.text import count_words, estimate_tokens, least_tokens
 
 Mode = Literal["chat", "completion"]
 
@@ -72,6 +72,7 @@ class PromptStats:
     openings: tuple[str, ...]  # Hashes of ever longer openings; none for a short prompt.
     mode: Mode = "chat"
     prefill: str = ""
+    least_tokens: int = 0
 
     @staticmethod
     def of(prompt: Prompt) -> PromptStats:
@@ -91,6 +92,7 @@ class PromptStats:
             openings=tuple(openings),
             mode=prompt.mode,
             prefill=prompt.prefill,
+            least_tokens=least_tokens(text),
         )
 
     @property
@@ -119,6 +121,7 @@ class Decoding:
     top_p: float | None = 1.0
     seed: int | None = None
     stop: tuple[str, ...] = ()
+    cut_at: tuple[str, ...] = ()  # Stop strings that are not sent, but applied to the answer.
 
     def settings(self) -> dict[str, Any]:
         """The parameters that are set. Ids hash this, so a new optional field moves none."""

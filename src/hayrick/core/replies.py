@@ -1,10 +1,13 @@
 """What comes back from a model: the response as received, and the reply that is read from it."""
 
 import json
+import re
 from dataclasses import asdict, dataclass, field
 from typing import Literal, get_args
 
 from hayrick.core.hashing import digest
+from hayrick.core.reasoning import ReasoningStyle
+from hayrick.core.text import well_formed
 
 Outcome = Literal["ok", "out_of_budget", "filtered", "too_long", "failed"]
 OUTCOMES: tuple[Outcome, ...] = get_args(Outcome)
@@ -21,14 +24,19 @@ FaultKind = Literal[
 ]
 
 
+def is_dated(model_name: str) -> bool:
+    """Whether it names one version of a hosted model, as gpt-4.1-2025-04-14 does."""
+    return re.search(r"(?<!\d)20\d\d-?[01]\d-?[0-3]\d(?!\d)", model_name) is not None
+
+
 class Fault(Exception):
     """A request got no completion."""
 
     def __init__(
         self, kind: FaultKind, reason: str, *, wait: float | None = None, billed: bool = False
     ) -> None:
-        super().__init__(reason)
-        self.kind, self.reason = kind, reason
+        self.kind, self.reason = kind, well_formed(reason)
+        super().__init__(self.reason)
         self.wait = wait  # The seconds that the server asked for.
         self.billed = billed  # Whether the provider may have charged for it all the same.
 
@@ -43,11 +51,12 @@ class Completion:
     """What a model generated, in the same form for every engine."""
 
     text: str
-    finish_reason: str | None = "stop"  # Or "length", or "content_filter".
+    # Or "length", "window" (the context is full), "content_filter", or the server's own word.
+    finish_reason: str = "stop"
     reasoning: str | None = None
     served_model: str | None = None
     prompt_tokens: int | None = None
-    completion_tokens: int | None = None  # Hidden reasoning included.
+    completion_tokens: int | None = None  # Hidden reasoning included. None is unknown, unlike 0.
     cached_tokens: int | None = None
     cache_write_tokens: int | None = None
     hid_reasoning: bool = False  # Then `text` is the answer alone.
@@ -80,6 +89,10 @@ class Limits:
     served_window: int | None = None
     tokenizer: str | None = None
 
+    @property
+    def window(self) -> int | None:
+        return min(filter(None, (self.declared_window, self.served_window)), default=None)
+
 
 @dataclass(frozen=True, kw_only=True)
 class RequestFacts:
@@ -87,11 +100,12 @@ class RequestFacts:
 
     words: int
     estimated_tokens: int
+    least_tokens: int
     counted_tokens: int | None = None  # By the model's tokenizer, where that was needed.
     prefill: str = ""
     max_tokens: int
     stop: tuple[str, ...] = ()
-    starts_in_reasoning: bool = False  # Whether the chat template opens the reasoning itself.
+    reasoning: ReasoningStyle = field(default_factory=ReasoningStyle)
     cut_size: int | None = None  # To which this server is known to have cut longer prompts.
 
 
@@ -125,3 +139,11 @@ class Reply:
     def id(self) -> str:
         """What the model said, and nothing that varies between two runs that get the same."""
         return digest([self.key, self.outcome, self.text, self.reasoning])
+
+    @property
+    def is_open(self) -> bool:
+        """Whether it settles nothing, so that the next run asks again: a refusal costs nothing."""
+        return self.outcome not in SCORED and (self.finish_reason, self.prompt_tokens) == (
+            None,
+            None,
+        )

@@ -2,6 +2,7 @@
 
 import contextlib
 import http.client
+import ipaddress
 import re
 import socket
 import subprocess
@@ -17,6 +18,14 @@ from hayrick.core.errors import HayrickError
 _ERROR_LINE = re.compile(r"\b(?:\w*(?:Error|Exception)|error): \S.*")
 # These only say that something else went wrong earlier.
 _INDIRECT = re.compile("See root cause above|initialization failed|See stack trace")
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        address = ipaddress.ip_address(host)
+    except ValueError:
+        return f".{host}".endswith(".localhost")
+    return address.is_loopback or address.is_unspecified
 
 
 def free_port() -> int:

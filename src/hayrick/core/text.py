@@ -9,6 +9,31 @@ from collections.abc import Iterable, Mapping, Sequence
 _FIELD = re.compile(r"\{(\w+)\}")
 _DIGITS_AND_PUNCTUATION = (string.digits + string.punctuation + "\n").encode()
 _ASCII = bytes(range(128))
+# Each byte as a letter, a digit, a space or a mark. Every byte outside ASCII is part of a letter.
+_KINDS = bytes(
+    ord(
+        "a"
+        if c.isalpha() or not c.isascii()
+        else "0"
+        if c.isdigit()
+        else " "
+        if c.isspace()
+        else "."
+    )
+    for c in map(chr, range(256))
+)
+# Scripts whose runs are many tokens, by their first bytes in UTF-8, with the tokens for a character
+# in the most frugal vocabularies.
+_UNSPACED = (
+    ([bytes([lead]) for lead in range(0xE4, 0xEA)], 0.45),  # Han
+    ([b"\xe3\x80", b"\xef\xbc"], 0.45),  # Its punctuation
+    (
+        [b"\xe3\x81", b"\xe3\x82", b"\xe3\x83", b"\xea", b"\xeb", b"\xec", b"\xed"],
+        0.3,
+    ),  # Kana, Hangul
+    ([bytes([0xE0, second]) for second in range(0xB8, 0xC0)], 0.17),  # Thai, Lao, Tibetan
+    ([b"\xe1\x80", b"\xe1\x81", b"\xe1\x9e", b"\xe1\x9f"], 0.17),  # Burmese, Khmer
+)
 _LONG = 50_000  # Characters.
 _LAST_SPACE = 0x3000
 _BYTE_ORDER_MARKS = (
@@ -52,6 +77,29 @@ def estimate_tokens(text: str, words: int | None = None) -> int:
     marks = len(encoded) - len(encoded.translate(None, _DIGITS_AND_PUNCTUATION))
     non_ascii_bytes = len(encoded.translate(None, _ASCII))
     return (count_words(text) if words is None else words) + marks + non_ascii_bytes // 3
+
+
+def least_tokens(text: str) -> int:
+    """About the fewest tokens that any tokenizer makes of a text, in any script.
+
+    Tokenizers split a text into runs of letters, of digits and of punctuation before they merge
+    anything, so each run is at least a token. One mark may join the letters after it.
+    """
+    encoded = text.encode()
+    kinds = b" " + encoded.translate(_KINDS)
+    letters, digits, marks = (
+        sum(kinds.count(bytes([before, kind])) for before in b" a0." if before != kind)
+        for kind in b"a0."
+    )
+    runs = (
+        letters + digits + marks - kinds.count(b" .a") - kinds.count(b"a.a") - kinds.count(b"0.a")
+    )
+    # Some gateways count a token for every four characters, which on tables is fewer still.
+    runs = min(runs, len(text) * 10 // 42)
+    if text.isascii():
+        return runs
+    unspaced = (rate * encoded.count(lead) for leads, rate in _UNSPACED for lead in leads)
+    return max(runs, int(sum(unspaced)))
 
 
 def fill(template: str, fields: Mapping[str, str | Sequence[str]]) -> list[str]:

@@ -16,9 +16,11 @@ from typing_extensions import TypeVar
 from hayrick.config.models import LocalSettings, ModelSettings, Prices
 from hayrick.core.hashing import digest
 from hayrick.core.prompts import Decoding, Request
+from hayrick.core.reasoning import ReasoningStyle
 from hayrick.core.replies import Completion, Fault, Response
 from hayrick.core.tokenizers import TokenizerFiles
 from hayrick.engines import ENGINES, JUDGE_ENGINES
+from hayrick.storage.store import Store
 from hayrick.storage.workspace import Workspace
 from hayrick.tokens.pins import Pinned, Pins, hash_weights
 
@@ -59,6 +61,9 @@ class Model(Generic[S]):
     tokenizer: TokenizerFiles | None = None
     chat_template: str | None = None
     own_window: int | None = None  # From the configuration of weights that we load.
+    reasoning: ReasoningStyle = field(default_factory=ReasoningStyle)
+    # How its server alters a "completion" or a "prefill". Each is a deviation where one is sent.
+    alterations: dict[str, str] = field(default_factory=dict)
 
     @property
     def id(self) -> str:
@@ -119,13 +124,27 @@ class Provider(Protocol[S]):
 
     def identify(self, settings: S, pins: Pins) -> ModelIdentity: ...
 
+    def recognize(self, model: Model[S], store: Store, *, ask: bool) -> Model[S]:
+        """The model as it is being served, where weights can change behind unchanged settings.
+
+        Unless told to `ask` the server, this goes by what it last said.
+        """
+        return model
+
+    def superseded(self, identity: Mapping[str, Any]) -> str | None:
+        return None
+
     def effective(self, settings: S, decoding: Decoding) -> Decoding:
         """A task's request settings as they will be sent. A request's key hashes these."""
         omit, chosen = settings.omit, settings.temperature
         temperature = decoding.temperature if chosen is None else chosen
         budget = settings.max_tokens or decoding.max_tokens
+        # A stop string would end a reasoning model's thoughts before its answer.
+        unsent = "stop" in omit or settings.thinking_tokens
         return replace(
             decoding,
+            stop=() if unsent else decoding.stop,
+            cut_at=decoding.stop if unsent else (),
             max_tokens=budget + (settings.thinking_tokens or 0),
             temperature=None if "temperature" in omit else temperature,
             top_p=None if "top_p" in omit else settings.top_p or decoding.top_p,
@@ -135,6 +154,10 @@ class Provider(Protocol[S]):
     def prices(self, settings: S) -> Prices | None:
         """None is unknown, never free."""
         return FREE if self.capabilities(settings).local else None
+
+    def lists(self, settings: S, name: str) -> bool:
+        """Whether the server in these settings says that it has a model of that name too."""
+        return False
 
     def check(self, model: Model[S], workspace: Workspace) -> int | None:
         """Raise if the model plainly cannot be used; else give its window. Starts nothing."""

@@ -12,6 +12,7 @@ from hayrick.config.settings import Text
 from hayrick.core import console
 from hayrick.core.errors import HayrickError, first_line
 from hayrick.core.prompts import Request
+from hayrick.core.reasoning import split_reasoning
 from hayrick.core.replies import Completion, Fault, Response
 from hayrick.engines import gpus
 from hayrick.engines.base import (
@@ -67,13 +68,13 @@ class InProcessEngine:
     def _generate(self, ids: list[int], request: Request) -> list[int]:
         import torch
 
-        decoding, settings = request.decoding, self._model.settings
+        decoding = request.decoding
         options: dict[str, Any] = {"do_sample": bool(decoding.temperature)}
         if decoding.temperature:
             options.update(temperature=decoding.temperature, top_p=decoding.top_p, top_k=0)
         if decoding.seed is not None:
             torch.manual_seed(decoding.seed)
-        stops = () if settings.thinking_tokens else decoding.stop
+        stops = decoding.stop
 
         def finished(tokens: Any, _scores: Any, **_: Any) -> Any:
             text = self._tokenizer.decode(tokens[0, len(ids) :]) if stops else ""
@@ -94,6 +95,9 @@ class InProcessEngine:
         return list(output[0, len(ids) :].tolist())
 
     def _decode(self, ids: list[int], new: list[int], request: Request) -> str:
+        marked = str(self._tokenizer.decode(new))
+        if split_reasoning(marked, self._model.reasoning.markers).reasoning is not None:
+            return marked  # The markers of its reasoning may be special tokens.
         # Decoded alone, a continuation loses its leading space with SentencePiece tokenizers.
         continued = request.prompt.mode == "completion" or request.prompt.prefill
         context = ids[-4:] if continued else []

@@ -31,7 +31,10 @@ from hayrick.engines.base import (
     pinned_identity,
 )
 from hayrick.engines.openai import wire
+from hayrick.engines.openai.errors import parse_body
+from hayrick.engines.openai.provider import prefill_alterations
 from hayrick.engines.openai.settings import OpenAISettings, RequestSettings
+from hayrick.storage.store import Store
 from hayrick.storage.workspace import Workspace
 from hayrick.tokens.counts import tokenizer_folder
 from hayrick.tokens.pins import Pins
@@ -110,6 +113,11 @@ class VllmProvider(Provider[VllmSettings]):
         )
         return replace(identity, window=None) if settings.rope_scaling else identity
 
+    def recognize(
+        self, model: Model[VllmSettings], store: Store, *, ask: bool
+    ) -> Model[VllmSettings]:
+        return replace(model, alterations=prefill_alterations(model, store))
+
     def check(self, model: Model[VllmSettings], workspace: Workspace) -> int | None:
         settings = model.settings
         _program(settings, workspace)
@@ -142,11 +150,15 @@ class VllmProvider(Provider[VllmSettings]):
                 server.wait_until_healthy("/health", settings.startup_timeout, cancelled)
             shared = {name: getattr(settings, name) for name in RequestSettings.model_fields}
             urls = tuple(f"{server.url}/v1" for server in servers)
-            client = Client(OpenAISettings.model_construct(base_url=urls, **shared))
+            client = Client(
+                OpenAISettings.model_construct(base_url=urls, **shared),
+                "",
+                model.reasoning.vanishing,
+            )
             yield VllmEngine(running.enter_context(closing(client)), servers)
 
     def parse(self, response: Response, prefill: str) -> Completion:
-        return wire.read_response(response.status, wire.parse_body(response.body), prefill)
+        return wire.read_response(response.status, parse_body(response.body), prefill)
 
 
 def _flag_name(word: str) -> str:

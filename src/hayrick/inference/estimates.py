@@ -86,8 +86,7 @@ def _for_each_model(
     workspace: Workspace, run: RunPlan, unbuilt: Sequence[Evaluation]
 ) -> Iterator[ModelEstimate]:
     groups, seen = list(inference_requests(workspace, run, validated=False)), set[str]()
-    for group in groups:
-        reread(group, workspace.store, log=False)
+    reread(groups, workspace.store, log=False)
     for label, model in run.models.items():
         own = [group for group in groups if group.evaluation.model == label]
         later = [each for group in own for each in _follow_ups(group)]

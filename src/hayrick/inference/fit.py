@@ -24,10 +24,6 @@ def limits_of(model: Model, served_window: int | None) -> Limits:
     )
 
 
-def window_of(limits: Limits) -> int | None:
-    return min(filter(None, (limits.declared_window, limits.served_window)), default=None)
-
-
 def likely_tokens(request: PlannedRequest) -> int:
     return request.tokens or request.outline.estimated_tokens + TURN_TOKENS * request.outline.turns
 
@@ -61,7 +57,7 @@ def screen(
     jobs: Sequence[Job], model: Model, limits: Limits, store: Store, *, count_all: bool = False
 ) -> tuple[list[Job], dict[str, SendFailure]]:
     """Split one model's requests into those to send and those held back, and name the latter."""
-    window = window_of(limits)
+    window = limits.window
     jobs = [_counted(job, model, window, store, count_all) for job in jobs]
     held: dict[str, SendFailure] = {}
     if window:

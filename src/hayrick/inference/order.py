@@ -1,8 +1,9 @@
 """Order requests so that a server's prefix cache does most of the work."""
 
+import random
 import threading
 from collections import defaultdict, deque
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from typing import Generic, TypeVar
 
 T = TypeVar("T")
@@ -51,6 +52,25 @@ class PrefixQueue(Generic[T]):
                 else:
                     self._cached[replica].extend(followers)
                 self._changed.notify_all()
+
+    def postpone(self, followers: deque[T]) -> None:
+        """Put the followers of an item that failed behind all the rest."""
+        if followers:
+            with self._changed:
+                self._unopened.append(followers)
+                self._changed.notify_all()
+
+    def shuffle(self, size: Callable[[T], int]) -> None:
+        """Put the prefixes in a random order, but for the smallest item's, which goes first."""
+        with self._changed:
+            groups = [group for group in (*self._unopened, *self._cached.values()) if group]
+            random.shuffle(groups)
+            if groups:
+                first = min(range(len(groups)), key=lambda place: size(groups[place][0]))
+                groups.insert(0, groups.pop(first))
+            self._unopened = deque(groups)
+            self._cached.clear()
+            self._changed.notify_all()
 
     def retire(self, replica: int) -> int:
         """Hand a replica's items to the others, and give the number of retired replicas."""

@@ -63,9 +63,9 @@ def _send_all(
     flow: Flow,
 ) -> None:
     def look() -> list[EvaluationRequests]:
-        groups = list(find_groups())
-        for group in groups:
-            reread(group, workspace.store, log=True)
+        for _ in range(3):  # A new reading can change a follow-up request, which is then read too.
+            if not reread(groups := list(find_groups()), workspace.store, log=True):
+                break
         return groups
 
     failures: dict[str, SendFailure] = {}
@@ -163,7 +163,7 @@ def _send_pending(
                 [],
                 {key: SendFailure("failed", str(error)) for key in unanswered if key not in stored},
             )
-        tried[label].update(request.key for d in wanted for request in d.requests)
+        tried[label].update(r.key for each in wanted for r in each.requests if is_pending(r, each))
         failures.update(held)
         if sent := [request.key for job in jobs for request in job.requests]:
             console.say(f"Sending {console.count(len(sent), 'request')} to {label}")

@@ -4,18 +4,22 @@
 replies without buying them again.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import Any, cast
 
-from hayrick.core.replies import Completion, Fault, Outcome, Reply, RequestFacts, Response
+from hayrick.core.reasoning import Split, split_reasoning
+from hayrick.core.replies import Completion, Fault, Limits, Outcome, Reply, RequestFacts, Response
 from hayrick.core.text import well_formed
-from hayrick.tokens.tokenizer import TEMPLATE_TOKENS
+from hayrick.inference.truncation import doubt_of_count, shortened_reply, truncation
 
-READER_VERSION = 1  # Raised whenever a stored response can be read differently.
-TRUNCATED = "truncation by the server"
-DOUBT = "the server counted fewer tokens than estimated; set 'tokenizer' to check for a cut"
-UNCHECKED = "the server reported no token count, so a cut would go unnoticed"
-_LONG_PROMPT_WORDS = 1000  # Below this, no server cuts.
+READER_VERSION = 2  # Raised whenever a stored response can be read differently.
+_NO_ANSWER = (
+    "the reply is all reasoning, so it has no score; set 'thinking_tokens', or switch thinking "
+    "off in 'extra_body'"
+)
+_WITHHELD = "the model generated tokens, but the server sent no text; 'retry: [failed]' asks again"
+_MOST_SILENT_TOKENS = 4  # An end of turn, or a stop string, is generated but not shown.
 
 Parser = Callable[[Response, str], Completion]
 
@@ -25,99 +29,95 @@ def read_reply(line: Reply, parse: Parser) -> Reply:
 
     Raises a Fault if the response is neither a completion nor a refusal of this prompt.
     """
-    facts, line = line.facts, replace(line, reader=READER_VERSION, format=2)
-    assert facts is not None
-    if line.response is None:  # Of format 1. Its token count can still show a cut.
-        cut = truncation(facts, line.prompt_tokens)
-        return replace(line, outcome="too_long", detail=cut) if cut else line
+    assert line.facts and line.response
     try:
-        completion = parse(line.response, facts.prefill)
+        return read_completion(line, parse(line.response, line.facts.prefill))
     except Fault as fault:
-        if fault.kind != "too_long" and fault.kind != "filtered":
-            fault.wait = fault.wait or line.response.retry_after
-            raise
-        return replace(line, outcome=fault.kind, detail=well_formed(fault.reason))
-    opened = facts.starts_in_reasoning and completion.finish_reason == "length"
-    whole, reasoning = split_reasoning(completion, opened=opened)
-    answer = cut_at_stop(whole, facts.stop)
-    outcome, detail = _outcome(facts, completion, stopped=answer != whole)
+        if fault.kind == "too_long" or fault.kind == "filtered":
+            return without_completion(line, fault.kind, fault.reason)
+        fault.wait = line.response.retry_after or fault.wait
+        raise
+
+
+def without_completion(line: Reply, outcome: Outcome, reason: str) -> Reply:
+    said = dict.fromkeys(("reasoning", "raw", "finish_reason", "prompt_tokens"), cast(Any, None))
+    return replace(line, outcome=outcome, detail=reason, text="", reader=READER_VERSION, **said)
+
+
+def read_completion(line: Reply, completion: Completion) -> Reply:
+    facts = line.facts
+    assert facts
+    split = _split(completion, facts)
+    answer = cut_at_stop(split.answer, facts.stop)
+    outcome, detail = _outcome(completion, split, facts, line.limits, answer != split.answer)
     return replace(
         line,
         outcome=outcome,
         text=well_formed(answer),
-        reasoning=reasoning and well_formed(reasoning),
+        reasoning=well_formed(split.reasoning) if split.reasoning else None,
         raw=None if answer == completion.text else well_formed(completion.text),
-        detail=detail,
-        finish_reason=completion.finish_reason,
+        detail=detail and well_formed(detail),
+        finish_reason=well_formed(completion.finish_reason),
         served_model=completion.served_model and well_formed(completion.served_model),
         prompt_tokens=completion.prompt_tokens,
-        completion_tokens=completion.completion_tokens,
+        completion_tokens=completion.completion_tokens or None,
         cached_tokens=completion.cached_tokens,
         cache_write_tokens=completion.cache_write_tokens,
+        reader=READER_VERSION,
     )
 
 
-def split_reasoning(completion: Completion, *, opened: bool = False) -> tuple[str, str | None]:
-    """The answer and the reasoning. A chat template may have `opened` the `<think>` tag itself."""
-    thoughts, closed, answer = completion.text.rpartition("</think>")
-    apart = completion.reasoning or completion.hid_reasoning
-    if not closed and (answer.lstrip().startswith("<think>") or (opened and not apart)):
-        thoughts, answer = answer, ""
-    elif not closed and not completion.reasoning:
-        return answer, None
-    parts = (completion.reasoning, thoughts.lstrip().removeprefix("<think>"))
-    return answer.lstrip(), "\n".join(filter(None, parts)) or None
-
-
-def cut_at_stop(answer: str, stops: tuple[str, ...]) -> str:
+def cut_at_stop(answer: str, stops: Sequence[str]) -> str:
     return answer[: min((answer.index(s) for s in stops if s in answer), default=len(answer))]
 
 
-def looks_short(facts: RequestFacts, reported: int) -> bool:
-    """Whether a server's count is low for a prompt. The estimate errs high on all but prose."""
-    prose = facts.estimated_tokens < 1.35 * facts.words
-    return reported < (0.9 if prose else 0.6) * facts.estimated_tokens
-
-
-def truncation(facts: RequestFacts, reported: int | None) -> str | None:
-    """Say how the server cut a prompt, if its count of tokens shows that it did."""
-    tokens = facts.counted_tokens
-    # A server that counts words has seen them all if it reports their very number.
-    if reported is None or reported == facts.words:
-        return None
-    # Chat templates differ a little between servers, and every word is at least a token.
-    if reported < (0.995 * tokens - TEMPLATE_TOKENS if tokens else 0.97 * facts.words):
-        ours = f"{tokens:,} tokens" if tokens else f"{facts.words:,} words"
-        return (
-            f"{TRUNCATED}: it read {reported:,} tokens of {ours}; "
-            "raise its window, and declare that as 'context_window'"
-        )
-    if tokens is None and reported == facts.cut_size:
-        return f"{TRUNCATED}: it read {reported:,} tokens, as of longer prompts"
-    return None
-
-
-def _doubt(facts: RequestFacts, reported: int | None) -> str | None:
-    if reported is None:
-        return UNCHECKED if facts.words >= _LONG_PROMPT_WORDS else None
-    uncounted = facts.counted_tokens is None and reported != facts.words
-    return DOUBT if uncounted and looks_short(facts, reported) else None
+def _split(completion: Completion, facts: RequestFacts) -> Split:
+    style, apart, ended = facts.reasoning, completion.reasoning, completion.finish_reason == "stop"
+    if (
+        apart
+        and not completion.text.strip()
+        and (style.state == "off" or (facts.prefill and ended))
+    ):
+        # The server's parser waited for a closing marker that was never to come.
+        return split_reasoning(apart, style.markers)
+    split = split_reasoning(completion.text, style.markers)
+    if split.reasoning is not None or apart:
+        thoughts = "\n".join(filter(None, (apart, split.reasoning)))
+        return Split(split.answer.lstrip(), thoughts, split.unfinished or split.reasoning is None)
+    # A reply that ended by itself may have had its reasoning taken out by the server.
+    if style.state == "open" and not completion.hid_reasoning and (style.vanishing or not ended):
+        return Split("", completion.text.lstrip(), unfinished=True)
+    return split
 
 
 def _outcome(
-    facts: RequestFacts, completion: Completion, *, stopped: bool
+    completion: Completion, split: Split, facts: RequestFacts, limits: Limits, stopped: bool
 ) -> tuple[Outcome, str | None]:
     """The outcome and its reason. `stopped` says that the answer reached a stop string."""
+    ending, made, blank = (
+        completion.finish_reason,
+        completion.completion_tokens,
+        not split.answer.strip(),
+    )
     if cut := truncation(facts, completion.prompt_tokens):
         return "too_long", cut
-    doubt = _doubt(facts, completion.prompt_tokens)
-    if completion.finish_reason == "content_filter":
+    doubt = doubt_of_count(facts, completion.prompt_tokens)
+    if ending == "content_filter":
         return "filtered", "the provider's content filter ended the reply"
-    if completion.finish_reason != "length" or stopped:
+    if stopped:
         return "ok", doubt
-    made, budget = completion.completion_tokens, facts.max_tokens
-    if made is not None and made < budget:
-        return "too_long", (
-            f"the server cut the reply to {made:,} of {budget:,} tokens to fit its window"
+    silent = not (completion.text or completion.reasoning or completion.hid_reasoning or made)
+    if ending == "window" or (ending == "length" and silent and made == 0):
+        return "too_long", "the prompt left no room in the server's window for the reply"
+    if silent:
+        raise Fault(
+            "transient", "the server sent an empty reply, and counted no token", billed=True
         )
-    return "out_of_budget", doubt
+    if ending == "length":
+        shortened = shortened_reply(facts, limits, completion.prompt_tokens, made)
+        return ("too_long", shortened) if shortened else ("out_of_budget", doubt)
+    if blank and (split.unfinished or (split.reasoning and facts.stop)):
+        return "failed", _NO_ANSWER
+    if not (completion.text or completion.reasoning) and (made or 0) > _MOST_SILENT_TOKENS:
+        return "failed", _WITHHELD
+    return "ok", doubt if ending == "stop" else f"the server ended the reply with '{ending}'"

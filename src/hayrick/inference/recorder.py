@@ -10,12 +10,12 @@ from hayrick.core.replies import Limits, Reply, RequestFacts, Response
 from hayrick.engines.base import Model
 from hayrick.inference.fit import ceiling_tokens, likely_tokens
 from hayrick.inference.prices import cost_of
-from hayrick.inference.reader import looks_short, read_reply, truncation
+from hayrick.inference.reader import read_reply
 from hayrick.inference.requests import PlannedRequest
+from hayrick.inference.truncation import looks_short, truncation
 from hayrick.storage.replies import ReplyLog
 from hayrick.storage.store import Store
 from hayrick.tokens.counts import open_tokenizer
-from hayrick.tokens.tokenizer import ModelTokenizer
 
 
 class Recorder:
@@ -35,13 +35,13 @@ class Recorder:
         self, request: PlannedRequest, response: Response, prompt: Prompt | None = None
     ) -> Reply:
         """Store a response, or raise its Fault. One that came in a batch has no `prompt`."""
-        reply = read_reply(self._line(request, response), self._parse)
+        facts = request.facts(self._model.reasoning)
+        reply = read_reply(self._line(request, response, facts), self._parse)
         # A tokenizer that cannot take the prompt must not cost a reply that has been paid for.
         with contextlib.suppress(HayrickError):
-            facts = replace(request.facts, starts_in_reasoning=self._was_thinking(request, reply))
-            facts = self._counted_if_in_doubt(facts, reply.prompt_tokens, prompt)
-            reply = read_reply(replace(reply, facts=facts), self._parse)
-        if self._prices and response.status < 300:
+            if (counted := self._counted_if_in_doubt(facts, reply.prompt_tokens, prompt)) != facts:
+                reply = read_reply(replace(reply, facts=counted), self._parse)
+        if self._prices and reply.finish_reason:
             cost = cost_of(
                 self._prices,
                 reply.prompt_tokens or likely_tokens(request),
@@ -54,7 +54,7 @@ class Recorder:
         self._log.append(reply)
         return reply
 
-    def _line(self, request: PlannedRequest, response: Response) -> Reply:
+    def _line(self, request: PlannedRequest, response: Response, facts: RequestFacts) -> Reply:
         return Reply(
             key=request.key,
             attempt=request.attempt,
@@ -62,7 +62,7 @@ class Recorder:
             limits=self._limits,
             received=datetime.datetime.now(datetime.UTC).isoformat(timespec="milliseconds"),
             response=response,
-            facts=request.facts,
+            facts=facts,
         )
 
     def _counted_if_in_doubt(
@@ -79,16 +79,6 @@ class Recorder:
         if facts.counted_tokens and not truncation(facts, reported):
             self._longest_whole = max(self._longest_whole, reported)
         return facts
-
-    def _was_thinking(self, request: PlannedRequest, reply: Reply) -> bool:
-        """Whether a reply that was cut off with no `</think>` is all reasoning."""
-        stats = request.outline
-        if reply.finish_reason != "length" or stats.prefill or stats.mode != "chat":
-            return False
-        if self._model.settings.thinking_tokens:
-            return True
-        tokenizer = open_tokenizer(self._model.tokenizer, self._store)
-        return isinstance(tokenizer, ModelTokenizer) and tokenizer.opens_reasoning
 
     def close(self) -> None:
         self._log.close()

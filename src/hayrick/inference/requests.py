@@ -1,14 +1,15 @@
 """Which requests a sample needs, and which of them are still pending."""
 
 import functools
-from collections.abc import Callable, Iterator, Mapping, MutableMapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
 from hayrick.benchmarks import task_of
 from hayrick.core.prompts import Decoding, Prompt, PromptStats, request_key
-from hayrick.core.replies import SCORED, Limits, Outcome, Reply, RequestFacts
+from hayrick.core.reasoning import ReasoningStyle
+from hayrick.core.replies import SCORED, Limits, Outcome, Reply, RequestFacts, is_dated
 from hayrick.data.dataset import Row
 from hayrick.data.outputs import open_inputs, read_dataset, read_validation, title
 from hayrick.engines.base import Model
@@ -33,15 +34,19 @@ class PlannedRequest:
     unreadable: bool = False  # A verdict is stored, but cannot be used.
     tokens: int | None = None  # Where they have been counted.
 
-    @property
-    def facts(self) -> RequestFacts:
+    def facts(self, style: ReasoningStyle) -> RequestFacts:
+        stats = self.outline
+        if stats.prefill or stats.mode == "completion":  # The template's own opening is not sent.
+            style = replace(style, state=None, vanishing=False)
         return RequestFacts(
-            words=self.outline.words,
-            estimated_tokens=self.outline.estimated_tokens,
+            words=stats.words,
+            estimated_tokens=stats.estimated_tokens,
+            least_tokens=stats.least_tokens,
             counted_tokens=self.tokens,
-            prefill=self.outline.prefill,
+            prefill=stats.prefill,
             max_tokens=self.decoding.max_tokens,
-            stop=self.decoding.stop,
+            stop=(*self.decoding.stop, *self.decoding.cut_at),
+            reasoning=style,
         )
 
 
@@ -93,7 +98,19 @@ class Result:
 
 
 def _reader(workspace: Workspace) -> Callable[[str], Replies]:
-    return functools.cache(functools.partial(latest_replies, workspace.store))
+    @functools.cache
+    def stored(model_id: str) -> Replies:
+        replies = latest_replies(workspace.store, model_id)
+        replaced = _replaced_versions(replies.values())
+        for key, reply in replies.items():
+            if reply.served_model in replaced:  # Only this view changes, not the log.
+                reason = f"{reply.served_model} has been replaced, so it is asked again"
+                replies[key] = Reply(
+                    key=key, attempt=reply.attempt, outcome="failed", detail=reason
+                )
+        return replies
+
+    return stored
 
 
 def _planned(
@@ -156,7 +173,7 @@ def judging_requests(
                 # What a judge wrote before it was cut off may be a draft, or a quotation.
                 usable = (
                     verdict is None
-                    or verdict.outcome == "too_long"
+                    or verdict.outcome not in SCORED
                     or (verdict.outcome == "ok" and judge.readable(row.key, index, verdict.text))
                 )
                 requests.append(request if usable else replace(request, unreadable=True))
@@ -168,11 +185,11 @@ def judging_requests(
 def is_pending(
     request: PlannedRequest, group: EvaluationRequests, limits: Limits | None = None
 ) -> bool:
-    """Whether to send it. A prompt that was too long is sent again once the limits change."""
+    """Whether to send it. A prompt that the server cut is sent again once the limits change."""
     reply = group.replies.get(request.key)
     if reply is None or request.unreadable or reply.outcome in group.model.settings.retry:
         return True
-    return reply.outcome == "too_long" and reply.limits != limits
+    return reply.is_open or (reply.outcome == "too_long" and reply.limits != limits)
 
 
 def results_of(group: EvaluationRequests, failures: Mapping[str, SendFailure]) -> list[Result]:
@@ -185,15 +202,17 @@ def _result(
     replies: list[Reply] = []
     for request in requests:
         reply, failure = stored.get(request.key), failures.get(request.key)
-        if reply is None or (failure and reply.outcome == "too_long"):
+        if reply is None or (failure and reply.outcome not in SCORED):
             failure = failure or SendFailure("failed", "the request was not sent")
             return Result(failure.outcome, failure.reason, replies)
+        if reply.outcome == "failed" and reply.is_open:
+            return Result("failed", reply.detail, replies)
         replies.append(replace(reply, response=None, facts=None))  # Those stay in the log.
         if request.unreadable:
             cut_off = "is cut off; raise 'max_tokens' on the judge"
             problem = cut_off if reply.outcome == "out_of_budget" else "cannot be read"
             return Result("failed", f"the judge's verdict {problem}", replies)
-        if reply.outcome == "too_long":
+        if reply.outcome not in SCORED:
             break
     return (
         Result(replies[-1].outcome, replies[-1].detail, replies)
@@ -208,3 +227,15 @@ def answer_to_score(result: Result) -> str | None:
         return None
     text = result.replies[-1].text
     return text if result.outcome == "ok" or text.strip() else None
+
+
+def _replaced_versions(replies: Iterable[Reply]) -> set[str]:
+    """The dated names of a hosted model's earlier versions: all before the latest name came."""
+    first: dict[str, str] = {}
+    last: dict[str, str] = {}
+    for reply in sorted(replies, key=lambda reply: reply.received):
+        if reply.served_model and is_dated(reply.served_model):
+            first.setdefault(reply.served_model, reply.received)
+            last[reply.served_model] = reply.received
+    newest = max(last, key=last.__getitem__, default=None)
+    return {name for name in last if newest and last[name] < first[newest]}

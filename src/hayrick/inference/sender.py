@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections import deque
+from collections import Counter, deque
 from dataclasses import dataclass, field
 
 from hayrick.core import console
@@ -15,6 +15,7 @@ from hayrick.inference.order import PrefixQueue
 from hayrick.inference.prompts import PromptReader
 from hayrick.inference.recorder import Recorder
 from hayrick.inference.requests import Job, PlannedRequest, SendFailure
+from hayrick.inference.streak import SUSPICIOUS, FailureStreak
 from hayrick.inference.throttle import AdaptiveConcurrency, RateLimiter, backoff
 from hayrick.storage.store import Store
 
@@ -31,11 +32,9 @@ def default_timeout(planned: PlannedRequest) -> float:
 class _Progress:
     """The state of one job."""
 
+    name: str
     prompts: PromptReader
     waiting: set[str]
-    in_flight: int = 0
-    given_up_in_a_row: int = 0
-    last_reason: str = ""
     failures: dict[str, SendFailure] = field(default_factory=dict)
 
 
@@ -65,6 +64,8 @@ class Sender:
         self._changed = threading.Condition()
         self._stopped = threading.Event()
         self._cause, self._replies = "", 0
+        self._in_flight = Counter[str]()  # By job.
+        self._streak = FailureStreak(engine.replicas * engine.concurrency)
         self._crash: Exception | None = None
         for replica in list(range(engine.replicas)) * engine.concurrency:
             # Daemons, so that a request which hangs cannot keep an interrupted run alive.
@@ -72,16 +73,17 @@ class Sender:
 
     def send(self, job: Job) -> dict[str, SendFailure]:
         """Send a job beside any others, and say why each request without a reply has none."""
-        state = _Progress(
-            PromptReader(job, self._store.cache), {planned.key for planned in job.requests}
-        )
-        self._queue.add((planned.outline.prefix, _Item(planned, state)) for planned in job.requests)
-        deadline = None
+        keys = {planned.key for planned in job.requests}
+        state, deadline = _Progress(job.name, PromptReader(job, self._store.cache), keys), None
+        with self._changed:
+            self._queue.add((each.outline.prefix, _Item(each, state)) for each in job.requests)
+            if len(self._streak) >= SUSPICIOUS:
+                self._shuffle()
         with (
             console.progress(job.name, total=len(job.requests), unit="reply") as bar,
             self._changed,
         ):
-            while state.waiting and (state.in_flight or not self._stopped.is_set()):
+            while state.waiting and (self._in_flight[job.name] or not self._stopped.is_set()):
                 if self._cancelled.is_set() or self._crash:
                     self.stop("the run was interrupted")
                     deadline = deadline or time.monotonic() + GRACE_SECONDS
@@ -105,49 +107,57 @@ class Sender:
 
     def _work(self, replica: int) -> None:
         while taken := self._queue.take(replica):
-            item, followers = taken
-            with self._changed:
-                if self._stopped.is_set():
-                    return
-                item.job.in_flight += 1
-            try:
-                self._serve(item, followers, replica)
-            except Exception as error:  # Such as a full disk: buy no reply that cannot be kept.
-                self._crash = self._crash or error
-                self._cancelled.set()
-            self._queue.release(followers, replica)
-            with self._changed:
-                item.job.in_flight -= 1
-                self._changed.notify_all()
-            del taken, item  # Do not hold a long prompt while waiting for the next.
+            self._serve(*taken, replica)
+            del taken  # Do not hold a long prompt while waiting for the next.
 
     def _serve(self, item: _Item, followers: deque[_Item], replica: int) -> None:
-        job, fault = item.job, None
-        # When a whole round of slots has run out of retries, the rest of the job would too.
-        if job.given_up_in_a_row >= max(self._engine.concurrency, 3):
-            fault = Fault("rejected", job.last_reason)
-        elif item.request is None:
-            item.request = Request(job.prompts.take(item.planned), item.planned.decoding)
-        if item.request:
-            fault = fault or self._with_retries(item.planned, item.request, replica)
-        if (
-            fault
-            and fault.kind == "unreachable"
-            and self._queue.retire(replica) < self._engine.replicas
-        ):
-            followers.appendleft(item)
-            return
-        if fault and fault.kind in ("fatal", "unreachable"):
-            self.stop(fault.reason)
-            return
+        job, in_flight, streak = item.job, self._in_flight, self._streak
         with self._changed:
-            job.waiting.discard(item.planned.key)
-            if fault is None:
-                job.given_up_in_a_row = 0
+            self._changed.wait_for(lambda: streak.has_room(job.name, in_flight) or not +in_flight)
+            if self._stopped.is_set():
                 return
-            job.failures[item.planned.key] = SendFailure("failed", fault.reason)
-            if fault.kind != "rejected":
-                job.given_up_in_a_row, job.last_reason = job.given_up_in_a_row + 1, fault.reason
+            if not streak.has_room(job.name, in_flight):
+                for each in (item, *followers):
+                    self._finish(each, streak.reason)
+                return
+            in_flight[job.name] += 1
+            in_a_streak = bool(streak)
+        fault: Fault | None
+        try:
+            prompt = item.request.prompt if item.request else job.prompts.take(item.planned)
+            item.request = Request(prompt, item.planned.decoding)
+            fault = self._with_retries(item.planned, item.request, replica)
+        except Exception as error:  # Such as a full disk: buy no reply that cannot be kept.
+            self._crash, fault = self._crash or error, Fault("fatal", "the run was interrupted")
+            self._cancelled.set()
+        with self._changed:
+            in_flight[job.name] -= 1
+            self._changed.notify_all()
+            if fault is None:
+                streak.end(began_in_it=in_a_streak)
+                self._finish(item, None)
+                self._queue.release(followers, replica)
+            elif (
+                fault.kind == "unreachable" and self._queue.retire(replica) < self._engine.replicas
+            ):
+                self._queue.release(deque([item, *followers]), replica)
+            elif fault.kind in ("fatal", "unreachable"):
+                self.stop(fault.reason)
+            else:
+                streak.add(job.name, fault)
+                self._finish(item, fault.reason)
+                self._queue.postpone(followers)
+                if len(streak) == SUSPICIOUS:
+                    self._shuffle()
+
+    def _finish(self, item: _Item, failure: str | None) -> None:
+        item.job.waiting.discard(item.planned.key)
+        if failure:
+            item.job.failures[item.planned.key] = SendFailure("failed", failure)
+        self._changed.notify_all()
+
+    def _shuffle(self) -> None:
+        self._queue.shuffle(lambda item: item.planned.outline.bytes)
 
     def _with_retries(
         self, planned: PlannedRequest, request: Request, replica: int
@@ -168,16 +178,13 @@ class Sender:
                     "fatal",
                     f"the server asks to wait {fault.wait:,.0f} seconds ({fault.reason})",
                 )
-            if failures >= self._model.settings.retries and not self._is_queueing(
-                fault, replies_before
-            ):
+            # A 429 while others get through is only a queue, and uses up no retry.
+            queueing = fault.kind == "throttled" and self._replies > replies_before
+            hopeless = self._streak.out_of_retries >= SUSPICIOUS
+            if not queueing and (hopeless or failures >= self._model.settings.retries):
                 return fault
             self._stopped.wait(max(fault.wait or 0, backoff(failures + 1)))
-            failures += not self._is_queueing(fault, replies_before)
-
-    def _is_queueing(self, fault: Fault, replies_before: int) -> bool:
-        """A 429 while others get through is only a queue, and uses up no retry."""
-        return fault.kind == "throttled" and self._replies > replies_before
+            failures += not queueing
 
     def _once(self, planned: PlannedRequest, request: Request, replica: int) -> None:
         """Send once, within the limits, and store the reply."""

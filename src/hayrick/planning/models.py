@@ -13,9 +13,11 @@ from hayrick.engines.base import Model, provider_of
 from hayrick.engines.entailment import entailment_settings
 from hayrick.planning.settings import EntailmentChoice, Settings
 from hayrick.tokens.pins import Pins
+from hayrick.tokens.reasoning import reasoning_style
 
 
-def resolve_model(label: str, settings: ModelSettings, pins: Pins) -> Model:
+def resolve_model(label: str, settings: ModelSettings, pins: Pins, *, ask: bool = False) -> Model:
+    """With `ask`, a server is asked whether it still serves the same model."""
     provider = provider_of(settings.engine)
     settings = provider.with_defaults(settings)
     template, found = _read_template(settings, pins), provider.identify(settings, pins)
@@ -31,15 +33,18 @@ def resolve_model(label: str, settings: ModelSettings, pins: Pins) -> Model:
         "tokenizer": own and used and own.tokenizer != used.tokenizer and digest(used.tokenizer),
         "trial": settings.trial,
     }
-    return Model(
+    tokenizer = used.tokenizer_files(name, template) if used else None
+    model = Model(
         label=label,
         settings=settings,
         identity=_without_blanks(identity),
         commit=own.commit if own else None,
-        tokenizer=used.tokenizer_files(name, template) if used else None,
+        tokenizer=tokenizer,
         chat_template=template,
         own_window=found.window,
+        reasoning=reasoning_style(tokenizer, settings.template_options, pins.store),
     )
+    return provider.recognize(model, pins.store, ask=ask)
 
 
 def _read_template(settings: ModelSettings, pins: Pins) -> str | None:
@@ -60,7 +65,7 @@ def _without_blanks(fields: dict[str, Any]) -> dict[str, Any]:
 
 
 def resolve_judges(
-    settings: Settings, tasks: Sequence[Task], pins: Pins
+    settings: Settings, tasks: Sequence[Task], pins: Pins, *, ask: bool
 ) -> tuple[Model | None, Model | None]:
     """The judge and the entailment model, each only if one of the tasks needs it."""
     judges = {task.name: task.judge for task in tasks if task.judge}
@@ -74,7 +79,9 @@ def resolve_judges(
         )
     own = next((judge.model for judge in entailed.values()), None)
     return (
-        resolve_model("judge", settings.judge, pins) if judged and settings.judge else None,
+        resolve_model("judge", settings.judge, pins, ask=ask)
+        if judged and settings.judge
+        else None,
         _entailment_model(settings.entailment, own, pins) if own else None,
     )
 

@@ -27,17 +27,18 @@ def open_pins(workspace: Workspace) -> Pins:
     return Pins(workspace.store, lock, locate=workspace.locate)
 
 
-def make_plans(settings: Settings, workspace: Workspace, pins: Pins) -> Plans:
+def make_plans(settings: Settings, workspace: Workspace, pins: Pins, *, ask: bool = False) -> Plans:
+    """With `ask`, each server is asked whether it still serves the same model."""
     register_own_tasks(workspace, settings.data)
     wanted, code = wanted_specs(settings.data), code_fingerprint()
     pins.mirror = workspace.locate(settings.data.mirror) if settings.data.mirror else None
     own_scorers = [task_of(spec) for spec, scorer in wanted if not scorer]
-    judge, entailment = resolve_judges(settings, own_scorers, pins)
+    judge, entailment = resolve_judges(settings, own_scorers, pins, ask=ask)
     wanted = [(with_length_tokenizer(s, pins), scorer) for s, scorer in wanted]
     gather = OwnFiles(workspace.store, workspace.locate, settings.data)
     wanted = [(gather.with_own_files(spec), scorer) for spec, scorer in wanted]
     models = {
-        label: resolve_model(label, chosen, pins)
+        label: resolve_model(label, chosen, pins, ask=ask)
         for label, chosen in expand_patterns(settings.models, workspace).items()
     }
     # Where the mirror is on another machine, what was last read from it shows what it has.

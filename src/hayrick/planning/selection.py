@@ -54,11 +54,15 @@ def select(document: CommentedMap, selection: Selection, root: Path) -> Settings
             _set(_section(document, "data"), name, value)
             _warn_if_overridden(document["data"], name)
     if selection.models:
-        _replace_models(document, _inline(selection.models), root)
+        _replace_models(document, _inline(selection.models), root, moving=bool(selection.base_url))
     _apply_model_flags(_section(document, "models"), selection, root)
     if selection.judge:
         earlier = [document["judge"]] if isinstance(document.get("judge"), dict) else []
-        _set(document, "judge", _model_entry(selection.judge, earlier, root))
+        _set(
+            document,
+            "judge",
+            _model_entry(selection.judge, earlier, root, moving=bool(selection.judge_base_url)),
+        )
     if selection.judge_base_url:
         if not isinstance(document.get("judge"), dict):
             raise HayrickError("--judge-base-url needs a judge. Add --judge openai:NAME.")
@@ -98,7 +102,18 @@ def _settings_type(engine: object) -> type[ModelSettings]:
     return provider_of(str(engine)).settings_type if str(engine) in ENGINES else ModelSettings
 
 
-def _model_entry(written: str, earlier: Sequence[Any], root: Path) -> Any:
+def _is_listed(name: str, entry: dict[str, Any]) -> bool:
+    """Some servers answer to any name, and their score would then be labelled with this one."""
+    try:
+        provider = provider_of(entry["engine"])
+        known = {k: v for k, v in entry.items() if k in provider.settings_type.model_fields}
+        return provider.lists(parse_document(known, provider.settings_type), name)
+    except (HayrickError, KeyError):
+        return False
+
+
+def _model_entry(written: str, earlier: Sequence[Any], root: Path, *, moving: bool) -> Any:
+    """The entry for ENGINE:NAME. `moving` says that a flag names its server."""
     engine, _, name = written.partition(":")
     if not name:
         raise HayrickError(
@@ -110,15 +125,26 @@ def _model_entry(written: str, earlier: Sequence[Any], root: Path) -> Any:
     if same := [old for old in alike if old.get("model") == name]:
         return same[0]
     inherited = {key: old[key] for old in alike[:1] for key in _CONNECTION if key in old}
+    if "base_url" in inherited and not moving and not _is_listed(name, alike[0]):
+        console.say(
+            f"The server of {alike[0].get('model')} does not list {name}, so it is not asked "
+            "there. To name a server, pass --base-url."
+        )
+        inherited = {}
     entry = CommentedMap(engine=engine, model=name, **inherited)
     entry.fa.set_flow_style()
     return entry
 
 
-def _replace_models(document: CommentedMap, written: Sequence[Any], root: Path) -> None:
+def _replace_models(
+    document: CommentedMap, written: Sequence[Any], root: Path, *, moving: bool
+) -> None:
     models = _section(document, "models")
     earlier = list(models.values())
-    entries = [_model_entry(name, earlier, root) for name in dict.fromkeys(map(str, written))]
+    entries = [
+        _model_entry(name, earlier, root, moving=moving)
+        for name in dict.fromkeys(map(str, written))
+    ]
     orphaned: list[str] = []
     for label in [label for label, old in models.items() if all(old is not new for new in entries)]:
         orphaned += _comments_in([models.ca.items.pop(label, None), models.pop(label)])

@@ -23,7 +23,7 @@ _MANIFEST = "bundle.json"
 _DAMAGED_ZIP = zipfile.BadZipFile, zlib.error, EOFError, RuntimeError
 _ID = "[0-9a-f]{64}"
 _MEMBER = re.compile(
-    rf"bundle\.json|(scores|details)/{_ID}\.json|sources/{_ID}|replies/{_ID}/{_ID}\.jsonl"
+    rf"bundle\.json|(scores|details|superseded)/{_ID}\.json|sources/{_ID}|replies/{_ID}/{_ID}\.jsonl"
 )
 
 
@@ -63,6 +63,8 @@ def write_bundle(
                 bundle.write(store.source(sha256), f"sources/{sha256}")
         for score_id, store in store_of.items():
             bundle.write(store.score(score_id), f"scores/{score_id}.json")
+            if store.superseded(score_id).exists():
+                bundle.write(store.superseded(score_id), f"superseded/{score_id}.json")
             if records[score_id].provenance:
                 bundle.write(store.details(score_id), f"details/{score_id}.json")
         for model_id, content in _replies(stores, records.values()):

@@ -3,14 +3,15 @@
 import contextlib
 import os
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal
 
 from hayrick.core.errors import HayrickError, some_of
 from hayrick.core.files import read_json, to_json, write_bytes
-from hayrick.core.hashing import short
+from hayrick.core.hashing import digest, short
 from hayrick.core.version import VERSION
+from hayrick.engines import ENGINES
 from hayrick.scoring.records import Details, Record, Summary
 from hayrick.storage.store import Store
 from hayrick.storage.workspace import Workspace
@@ -29,6 +30,15 @@ class Entry:
     summary: Summary
     made_at: str
     files: dict[str, str]  # SHA-256 by name.
+    release: str
+    model_ids: list[str]  # Of the model and any judge.
+    members: list[str]
+
+
+@dataclass(frozen=True)
+class Supersession:
+    reason: str
+    format: Literal[1] = 1
 
 
 def current_scores(workspace: Workspace) -> list[Summary]:
@@ -68,15 +78,58 @@ def all_entries(stores: Sequence[Store]) -> list[Entry]:
         entries |= {each: _entry(read_json(stored[each].score(each), Record)) for each in new}
         with contextlib.suppress(OSError):  # A workspace can be read-only.
             write_bytes(index, to_json(list(entries.values())))
+    marked = _marked(stores)
+
+    def reason(entry: Entry) -> str | None:
+        members = (reason(entries[each]) for each in entry.members if each in entries)
+        own = entry.summary.superseded or marked.get(entry.summary.score_id)
+        return own or next(filter(None, members), None)
+
+    def with_reason(entry: Entry) -> Entry:
+        found = reason(entry)
+        return replace(entry, summary=replace(entry.summary, superseded=found)) if found else entry
+
     return sorted(
-        (entries[each] for each in stored),
+        (with_reason(entries[each]) for each in stored),
         key=lambda e: (e.made_at, e.summary.model, e.summary.task, e.summary.score_id),
     )
 
 
 def _entry(record: Record) -> Entry:
-    files = record.provenance.files if record.provenance else []
-    return Entry(record.summary, record.made.at, {file.name: file.sha256 for file in files})
+    made_from = record.provenance
+    identities = [made_from.model, *filter(None, [made_from.judge])] if made_from else []
+    return Entry(
+        summary=replace(record.summary, superseded=_misconfigured(identities)),
+        made_at=record.made.at,
+        files={file.name: file.sha256 for file in (made_from.files if made_from else ())},
+        release=record.made.hayrick,
+        model_ids=list(map(digest, identities)),
+        members=record.members,
+    )
+
+
+def _misconfigured(identities: Sequence[Mapping[str, Any]]) -> str | None:
+    from hayrick.engines.base import provider_of
+
+    known = (each for each in identities if each.get("engine") in ENGINES)
+    return next(
+        filter(None, (provider_of(each["engine"]).superseded(each) for each in known)), None
+    )
+
+
+def _marked(stores: Sequence[Store]) -> dict[str, str]:
+    paths = (path for store in stores for path in store.root.glob("superseded/*.json"))
+    return {path.stem: read_json(path, Supersession).reason for path in paths}
+
+
+def superseded(stores: Sequence[Store], record: Record) -> str | None:
+    """Why a score, or one that it is made of, is now known to be wrong."""
+    marked = _marked(stores)
+    reasons = (
+        marked.get(each.score_id) or _entry(each).summary.superseded
+        for each in with_members(stores, record)
+    )
+    return next(filter(None, reasons), None)
 
 
 def is_id_prefix(text: str) -> bool:

@@ -1,6 +1,5 @@
 """The links of one task's score, from its source bytes to its figure, and how to check each."""
 
-import contextlib
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,7 +9,7 @@ from hayrick.benchmarks import find_task
 from hayrick.core.files import link, plain
 from hayrick.core.hashing import digest, file_digest
 from hayrick.core.prompts import Prompt, PromptStats, key_of
-from hayrick.core.replies import SCORED, Fault, Reply
+from hayrick.core.replies import SCORED, Reply
 from hayrick.core.sources import CODE, FetchedFile, SourceFile
 from hayrick.core.task import Inputs, Scorer, Task
 from hayrick.core.tokenizers import TIKTOKEN_SUFFIX
@@ -19,8 +18,9 @@ from hayrick.data.selection import build_samples, choose_rows, filter_rows, inpu
 from hayrick.engines import ENGINES, JUDGE_ENGINES
 from hayrick.engines.base import provider_of
 from hayrick.engines.entailment import is_entailment_model
-from hayrick.inference.reader import READER_VERSION, read_reply
+from hayrick.inference.reader import READER_VERSION
 from hayrick.inference.requests import Result, answer_to_score
+from hayrick.inference.stored_lines import read_again
 from hayrick.provenance.findings import (
     WITHOUT_SOURCES,
     Verification,
@@ -231,7 +231,7 @@ class Links:
                 (self.made_from.judge, verdicts),
             ):
                 for reply in own if identity else ():
-                    self.read_again(reply, str(identity and identity["engine"]), where)
+                    self.check_reading(reply, str(identity and identity["engine"]), where)
             if sample.outcome in SCORED:
                 require(
                     replies and replies[-1].outcome == sample.outcome,
@@ -244,16 +244,15 @@ class Links:
         )
         return found
 
-    def read_again(self, reply: Reply, engine: str, where: str) -> None:
+    def check_reading(self, reply: Reply, engine: str, where: str) -> None:
         """Check that a reply is what its stored response reads as."""
         if reply.facts is None:
             return
         if engine not in ENGINES | JUDGE_ENGINES:
             self.found.is_older("reply", f"reading it needs the engine {engine}", self.record)
             return
-        with contextlib.suppress(Fault):
-            if read_reply(reply, provider_of(engine).parse).id == reply.id:
-                return
+        if read_again(reply, provider_of(engine).parse).id == reply.id:
+            return
         problem = f"the reply to {where} is not what its stored response reads as"
         require(reply.reader != READER_VERSION, "reply", problem)
         self.found.is_older("reply", f"it was read by version {reply.reader}", self.record)

@@ -8,6 +8,7 @@ MARKS = {
     "unofficial": ("*", "not measured by a published benchmark's own protocol"),
     "incomplete": ("†", "some samples have no score, so it is not ranked"),
     "other recipe": ("‡", "made from other data or scored otherwise, so it is not ranked"),
+    "superseded": ("!", "now known to be wrong; 'hayrick audit ID' says why"),
     "few documents": ("§", "its samples share so few documents that the interval is rough"),
 }
 

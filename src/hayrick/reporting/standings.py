@@ -45,6 +45,7 @@ def score_cell(
         "unofficial": not score.official,
         "incomplete": not score.complete,
         "other recipe": apart,
+        "superseded": bool(score.superseded),
         "few documents": FEW_DOCUMENTS in score.notes,
     }
     return Cell(

@@ -31,6 +31,7 @@ _FIGURES = {
 
 def cells(score: Summary) -> list[str]:
     remarks = [] if score.complete else ["INCOMPLETE"]
+    remarks += ["SUPERSEDED"] if score.superseded else []
     remarks += [] if score.official else ["unofficial"]
     remarks += ["few documents"] if FEW_DOCUMENTS in score.notes else []
     remarks += [
@@ -145,7 +146,8 @@ def as_text(scores: Sequence[Summary], *, notes: bool = True) -> str:
         if notes and score.breakdown:
             header, rows = _breakdown_table(score)
             blocks.append(f"{_where(score)}:\n{console.table(header, rows, right=header[2:])}")
-    blocks.append("\n".join(footnotes(scores) if notes else []))
+    wrong = [f"{short(s.score_id)} is superseded: {s.superseded}." for s in scores if s.superseded]
+    blocks.append("\n".join([*wrong, *(footnotes(scores) if notes else [])]))
     return console.printable("\n\n".join(blocks).rstrip())
 
 

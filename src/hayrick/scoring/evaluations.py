@@ -80,6 +80,12 @@ def _evaluate(
     )
     figures, recipe_id = tally(samples), digest(recipe(spec, files))
     departures = deviations(evaluation, files, model, judging, figures["outcomes"]["out_of_budget"])
+    sent = {
+        kind
+        for row in dataset.rows
+        for kind in (row.outline.mode, row.outline.prefill and "prefill")
+    }
+    departures += [altered for kind, altered in model.alterations.items() if kind in sent]
     if len(provenance.served_as) > 1:
         figures["notes"][f"answered by several models: {', '.join(provenance.served_as)}"] = len(
             samples

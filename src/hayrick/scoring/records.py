@@ -52,6 +52,7 @@ class Summary:
     metrics: dict[str, float] = field(default_factory=dict)  # The mean of each of the parts.
     breakdown: list[Part] = field(default_factory=list)
     usage: dict[str, float | int | None] = field(default_factory=dict)
+    superseded: str | None = None  # Why it is now known to be wrong. A record itself never says.
 
     @property
     def scored(self) -> int:

@@ -10,7 +10,7 @@ import json
 import os
 import threading
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -67,16 +67,18 @@ def all_replies(store: Store, model_id: str) -> Iterator[Reply]:
 
 
 def latest_replies(store: Store, model_id: str) -> dict[str, Reply]:
-    """The reply that counts for each key: the last reading of the last attempt."""
+    """The reply that counts for each key: the last attempt. A refusal never hides a reply."""
+    attempts = sorted(
+        latest_readings(all_replies(store, model_id)).values(),
+        key=lambda reply: (not reply.is_open, reply.attempt, reply.received),
+    )
+    return {reply.key: reply for reply in attempts}
 
-    def rank(reply: Reply) -> tuple[int, str, int]:
-        return reply.attempt, reply.received, reply.reading
 
-    latest: dict[str, Reply] = {}
-    for reply in all_replies(store, model_id):
-        if reply.key not in latest or rank(reply) > rank(latest[reply.key]):
-            latest[reply.key] = reply
-    return latest
+def latest_readings(replies: Iterable[Reply]) -> dict[tuple[str, int, str], Reply]:
+    """The last reading of each response, by its key, attempt and time."""
+    readings = sorted(replies, key=lambda reply: reply.reading)
+    return {(reply.key, reply.attempt, reply.received): reply for reply in readings}
 
 
 class ReplyLog:

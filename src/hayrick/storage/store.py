@@ -55,6 +55,9 @@ class Store:
     def details(self, score_id: str) -> Path:
         return self.root / "details" / f"{score_id}.json"
 
+    def superseded(self, score_id: str) -> Path:
+        return self.root / "superseded" / f"{score_id}.json"
+
     def has_source(self, sha256: str) -> bool:
         """Whether the file is there and undamaged."""
         path = self.source(sha256)

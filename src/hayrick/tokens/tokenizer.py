@@ -90,15 +90,6 @@ class ModelTokenizer:
     def has_chat_template(self) -> bool:
         return bool(self._loaded.chat_template)
 
-    @functools.cached_property
-    def opens_reasoning(self) -> bool:
-        """Whether the chat template writes `<think>` itself, so that a reply starts inside it."""
-        with self._lock:
-            question = Prompt.user(["?"])
-            return self.has_chat_template and _in_template(
-                self._loaded, question
-            ).rstrip().endswith("<think>")
-
     def keeps(self, prefill: str) -> bool:
         """Whether a prefill reaches the model as it is. Some chat templates trim it."""
         with self._lock:

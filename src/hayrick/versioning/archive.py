@@ -38,6 +38,8 @@ def write_archive(workspace: Workspace) -> None:
         *(store.source(sha256) for entry in entries for sha256 in entry.files.values()),
         *store.replies.glob("*/*.jsonl"),
         *store.root.glob("receipts/*.json"),
+        *store.root.glob("servers/*/*.json"),
+        *store.root.glob("superseded/*.json"),
     }
     names = sorted(str(path.relative_to(store.root)) for path in paths)
     archive = fresh_folder(workspace.archive.root)

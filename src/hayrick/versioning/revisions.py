@@ -103,8 +103,9 @@ def scores_at(workspace: Workspace, revision: str) -> list[Summary]:
             f"No scores were committed at '{revision}'. Commit data/status after a run."
         ) from None
     stores = stores_with(workspace, [each for ids in named.values() for each in ids])
+    records = (
+        (model, history.find_record(stores, each)) for model, ids in named.items() for each in ids
+    )
     return [
-        replace(history.find_record(stores, each).summary, model=model)
-        for model, ids in named.items()
-        for each in ids
+        replace(r.summary, model=m, superseded=history.superseded(stores, r)) for m, r in records
     ]

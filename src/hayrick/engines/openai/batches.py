@@ -15,6 +15,7 @@ from hayrick.core.replies import Fault, Response
 from hayrick.engines.batches import BatchHandle, BatchLimits, BatchNotFound, BatchState
 from hayrick.engines.openai import wire
 from hayrick.engines.openai.client import Client
+from hayrick.engines.openai.errors import parse_body, read_error
 from hayrick.engines.openai.settings import OpenAISettings
 
 MOST_BYTES, MOST_REQUESTS = 190_000_000, 50_000  # The provider's limits are 200 MB and 50,000.
@@ -43,8 +44,10 @@ class _Page(BaseModel):
 class BatchClient(Client):
     """A client that is also a `BatchEngine`."""
 
-    def __init__(self, settings: OpenAISettings, key: str, scratch: Path) -> None:
-        super().__init__(settings, key)
+    def __init__(
+        self, settings: OpenAISettings, key: str, keep_markers: bool, scratch: Path
+    ) -> None:
+        super().__init__(settings, key, keep_markers)
         self.limits = BatchLimits(MOST_BYTES, MOST_REQUESTS, settings.batch_tokens)
         self._scratch, self._endpoints = scratch, dict[str, str]()
 
@@ -113,8 +116,8 @@ class BatchClient(Client):
         if response.status == 404 and method != "post":
             raise BatchNotFound("fatal", "the provider no longer has the batch")
         if response.status >= 300:
-            fault = wire.read_error(response.status, wire.parse_body(response.body))
-            raise Fault(fault.kind, fault.reason, wait=response.retry_after)
+            fault = read_error(response.status, parse_body(response.body))
+            raise Fault(fault.kind, fault.reason, wait=response.retry_after or fault.wait)
         return response.body
 
     def _json(self, kind: type[T], method: str, path: str, **arguments: Any) -> T:

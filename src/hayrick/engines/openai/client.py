@@ -1,7 +1,10 @@
 """Send requests to OpenAI-compatible servers, through the official SDK."""
 
 import re
-from typing import Any
+import time
+from collections.abc import Iterator
+from typing import Any, cast
+from urllib.parse import urlsplit
 
 import httpx2
 import openai
@@ -10,7 +13,9 @@ from hayrick.core.errors import HayrickError, first_line
 from hayrick.core.files import to_json
 from hayrick.core.prompts import Request
 from hayrick.core.replies import Fault, Response
+from hayrick.core.servers import is_loopback
 from hayrick.engines.openai import wire
+from hayrick.engines.openai.errors import parse_body, read_error, retry_after
 from hayrick.engines.openai.settings import OpenAISettings
 
 _CONNECT_SECONDS = 10.0
@@ -23,24 +28,33 @@ _SHORTEST_SECRET, _LONGEST_WORD = 8, 15
 class Client:
     """The engine for one model's replicas."""
 
-    def __init__(self, settings: OpenAISettings, key: str = "") -> None:
+    def __init__(self, settings: OpenAISettings, key: str = "", keep_markers: bool = False) -> None:
         self.settings, self._key = settings, key
         self.replicas, self.concurrency = len(settings.base_url), settings.concurrency
         # Retries happen in one place, which is not the SDK.
         self._clients = [
-            openai.OpenAI(base_url=url, api_key=key or _NO_KEY, max_retries=0)
+            openai.OpenAI(
+                base_url=url, api_key=key or _NO_KEY, max_retries=0, http_client=_http_client(url)
+            )
             for url in settings.base_url
         ]
-        self._sends_stop = True
+        # Without this, vLLM and SGLang drop the special tokens that end a model's reasoning.
+        self._extras = {"skip_special_tokens": False} if keep_markers else {}
+        self._refused: set[str] = set()
 
     def complete(self, request: Request, replica: int, timeout: float) -> Response:
-        body = wire.request_body(request, self.settings, send_stop=self._sends_stop)
+        whole = self._extras | wire.request_body(request, self.settings)
+        body = {name: value for name, value in whole.items() if name not in self._refused}
         # For a long prompt, the SDK's own encoder would take most of the request's time.
         content = to_json(body)
         response = self.call("post", wire.route(request.prompt), timeout, replica, content=content)
-        if "stop" in body and wire.refuses_stop(response):
-            self._sends_stop = False
-            return self.complete(request, replica, timeout)
+        if response.status in (400, 422):
+            # We can do without these two: the reader applies the stop strings itself.
+            reason = read_error(response.status, parse_body(response.body)).reason
+            for name, sign in (("stop", "omit: [stop]"), ("skip_special_tokens",) * 2):
+                if name in body and sign in reason:
+                    self._refused.add(name)
+                    return self.complete(request, replica, timeout)
         return response
 
     def call(
@@ -63,7 +77,7 @@ class Client:
             reason = f"no reply within {timeout:g} seconds" if silent else "the connection broke"
             raise Fault("transient", reason, billed=True) from None
         body = self.redacted(received.content.decode(errors="replace"))
-        return Response(received.status_code, body, wire.retry_after(received.headers))
+        return Response(received.status_code, body, retry_after(received.headers))
 
     def redacted(self, body: str) -> str:
         """Some servers repeat the key, and a response is stored and shown."""
@@ -75,20 +89,54 @@ class Client:
         spellings = (rf"(?:\\?{re.escape(c)}|(?i:\\u{ord(c):04x}))" for c in self._key)
         return re.sub("".join(spellings), "[key]", body)
 
-    def window(self, replica: int) -> int | None:
-        """Ask a replica for its window, which also shows that it is there and takes the key."""
+    def listing(self, replica: int) -> Any:
+        """A replica's answer to /models. Raises HayrickError if it is away or refuses the key."""
         try:
             response = self.call("get", "/models", _CONNECT_SECONDS, replica)
         except Fault as fault:
             if fault.kind != "unreachable":
                 return None
             raise HayrickError(f"{fault.reason}; start the server, or correct 'base_url'") from None
-        body = wire.parse_body(response.body)
         # A key can be allowed to ask for completions and yet not for the list of models.
         if response.status == 401 and "permission" not in response.body.lower():
-            raise HayrickError(wire.read_error(401, body).reason)
-        return wire.read_window(body, self.settings.model)
+            raise HayrickError(read_error(401, parse_body(response.body)).reason)
+        return parse_body(response.body) if response.status == 200 else None
 
     def close(self) -> None:
         for client in self._clients:
             client.close()
+
+
+def _http_client(url: str) -> httpx2.Client:
+    host = httpx2.URL(url).netloc.decode()
+    # A proxy that the environment names would look for a loopback address on its own machine.
+    direct = {f"all://{host}": None} if is_loopback(urlsplit(url).hostname or "") else {}
+    return openai.DefaultHttpxClient(
+        mounts=direct, event_hooks={"request": [_start_clock], "response": [_keep_to_deadline]}
+    )
+
+
+def _start_clock(request: httpx2.Request) -> None:
+    request.extensions.setdefault(
+        "deadline", time.monotonic() + request.extensions["timeout"]["read"]
+    )
+
+
+def _keep_to_deadline(response: httpx2.Response) -> None:
+    """The library's timeout is for each read, so a body that trickles in would never reach it."""
+    body, deadline = (
+        cast(httpx2.SyncByteStream, response.stream),
+        response.request.extensions["deadline"],
+    )
+
+    class Timed(httpx2.SyncByteStream):
+        def __iter__(self) -> Iterator[bytes]:
+            for chunk in body:
+                if time.monotonic() > deadline:
+                    raise httpx2.ReadTimeout("the deadline has passed")
+                yield chunk
+
+        def close(self) -> None:
+            body.close()
+
+    response.stream = Timed()

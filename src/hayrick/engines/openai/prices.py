@@ -1,8 +1,10 @@
 """The prices that the `genai-prices` package knows, by host and model name."""
 
+import re
 from typing import Any
 
 from hayrick.config.models import Prices, Tier
+from hayrick.core.servers import is_loopback
 from hayrick.engines.openai.settings import OpenAISettings
 
 
@@ -33,3 +35,12 @@ def _rate_from(rate: Any, start: int) -> float | None:
     reached = [tier.price for tier in getattr(rate, "tiers", ()) if tier.start <= start]
     price = reached[-1] if reached else getattr(rate, "base", rate)
     return None if price is None else float(price)
+
+
+def is_known_provider(settings: OpenAISettings) -> bool:
+    if is_loopback(settings.host):
+        return False
+    from genai_prices.data_snapshot import get_snapshot
+
+    patterns = (provider.api_pattern for provider in get_snapshot().providers)
+    return any(re.match(pattern, settings.base_url[0]) for pattern in patterns)

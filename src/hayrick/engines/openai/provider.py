@@ -1,25 +1,35 @@
 """The provider of models behind a server that someone else runs."""
 
+import contextlib
 import os
 import threading
 from contextlib import AbstractContextManager, closing
-from typing import TYPE_CHECKING
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
 
 from hayrick.config.models import Prices
 from hayrick.core import console
 from hayrick.core.errors import HayrickError
-from hayrick.core.replies import Completion, Response
-from hayrick.engines.base import Capabilities, Model, ModelIdentity, Provider
+from hayrick.core.replies import Completion, Response, is_dated
+from hayrick.engines.base import FREE, Capabilities, Engine, Model, ModelIdentity, Provider
 from hayrick.engines.openai import wire
-from hayrick.engines.openai.prices import published_prices
+from hayrick.engines.openai.errors import parse_body
+from hayrick.engines.openai.prices import is_known_provider, published_prices
+from hayrick.engines.openai.recognition import Sighting, look, sightings
 from hayrick.engines.openai.settings import OpenAISettings, check_url
+from hayrick.storage.store import Store
 from hayrick.storage.workspace import Workspace
 from hayrick.tokens.pins import Pins
 
 if TYPE_CHECKING:
-    from hayrick.engines.openai.batches import BatchClient
+    from hayrick.engines.openai.engine import OpenAIEngine
 
 _OPENAI_URL = "https://api.openai.com/v1"
+_OLLAMA_PORT = 11434
+_OWN_SERVERS = ("vllm", "sglang", "llamacpp", "lmdeploy", "library", "ollama")
+
+OpenAIModel = Model[OpenAISettings]
 
 
 class OpenAIProvider(Provider[OpenAISettings]):
@@ -49,29 +59,90 @@ class OpenAIProvider(Provider[OpenAISettings]):
     def prices(self, settings: OpenAISettings) -> Prices | None:
         return published_prices(settings)
 
-    def check(self, model: Model[OpenAISettings], workspace: Workspace) -> int | None:
-        windows, problems = [], []
-        with self.start(model, workspace, threading.Event()) as client:
-            for replica in range(client.replicas):
-                try:
-                    windows.append(client.window(replica))
-                except HayrickError as error:
-                    problems.append(error)
-        if not windows:
-            raise problems[0]
-        for problem in problems:
-            console.warn(f"{model.label}, one replica: {problem}.")
+    def recognize(self, model: OpenAIModel, store: Store, *, ask: bool) -> OpenAIModel:
+        latest = next(iter(sightings(store, model.identity)), None)
+        if ask and not _is_hosted(model.settings):
+            # With the server gone, its stored replies can still be scored.
+            with contextlib.suppress(HayrickError), closing(_client(model, store)) as client:
+                replica, listing = next(iter(_listings(client, warn=False).items()))
+                if not _is_gateway(model, listing, latest):
+                    latest = look(client, replica, listing, model, store)
+        served = {"served": latest.tag} if latest and latest.tag else {}
+        alterations = prefill_alterations(model, store)
+        ollama = urlsplit(model.settings.base_url[0]).port == _OLLAMA_PORT
+        if ollama or (latest and latest.software in ("library", "ollama")):
+            alterations["completion"] = "Ollama puts a plain completion into the chat template"
+        return replace(model, identity=model.identity | served, alterations=alterations)
+
+    def lists(self, settings: OpenAISettings, name: str) -> bool:
+        from hayrick.engines.openai.client import Client
+
+        with (
+            contextlib.suppress(HayrickError),
+            closing(Client(settings, _api_key(settings))) as client,
+        ):
+            listed = {str(entry.get("id")) for entry in wire.listed_models(client.listing(0))}
+            return bool(listed & {name, f"models/{name}", f"{name}:latest"})
+        return False
+
+    def check(self, model: OpenAIModel, workspace: Workspace) -> int | None:
+        with closing(_client(model, workspace.store)) as client:
+            listings = _listings(client, warn=True).values()
+        windows = (wire.read_window(listing, model.settings.model) for listing in listings)
         return min(filter(None, windows), default=None)
 
     def start(
-        self, model: Model[OpenAISettings], workspace: Workspace, cancelled: threading.Event
-    ) -> AbstractContextManager["BatchClient"]:
-        from hayrick.engines.openai.batches import BatchClient  # The SDK takes a second to load.
-
-        return closing(BatchClient(model.settings, _api_key(model.settings), workspace.store.root))
+        self, model: OpenAIModel, workspace: Workspace, cancelled: threading.Event
+    ) -> AbstractContextManager[Engine]:
+        return closing(_client(model, workspace.store))
 
     def parse(self, response: Response, prefill: str) -> Completion:
-        return wire.read_response(response.status, wire.parse_body(response.body), prefill)
+        return wire.read_response(response.status, parse_body(response.body), prefill)
+
+
+def prefill_alterations(model: Model[Any], store: Store) -> dict[str, str]:
+    """Servers build gpt-oss's prompts with its own library, which always starts a new turn."""
+    config = model.tokenizer and model.tokenizer.sha256.get("config.json")
+    kind = store.source(config).read_text() if config else ""
+    harmony = '"gpt_oss"' in kind or "gpt-oss" in model.settings.model.lower()
+    return {"prefill": "the server ignores a prefill for gpt-oss"} if harmony else {}
+
+
+def _client(model: OpenAIModel, store: Store) -> "OpenAIEngine":
+    from hayrick.engines.openai.engine import OpenAIEngine  # The SDK takes a second to load.
+
+    return OpenAIEngine(model, _api_key(model.settings), store)
+
+
+def _listings(client: "OpenAIEngine", *, warn: bool) -> dict[int, Any]:
+    """Each replica's answer to /models. Raises HayrickError if none of them can be used."""
+    listings, problems = {}, []
+    for replica in range(client.replicas):
+        try:
+            listings[replica] = client.listing(replica)
+        except HayrickError as error:
+            problems.append(error)
+    if not listings:
+        raise problems[0]
+    for problem in problems if warn else ():
+        console.warn(f"{client.settings.model}, one replica: {problem}.")
+    return listings
+
+
+def _is_hosted(settings: OpenAISettings) -> bool:
+    """A hosted API is known by the dated name in its replies, and is never probed."""
+    return settings.is_openai or settings.batch or is_known_provider(settings)
+
+
+def _is_gateway(model: OpenAIModel, listing: Any, latest: Sighting | None) -> bool:
+    """Whether an unknown host leads to a hosted API: it has a price, or it dates its names."""
+    entry = wire.listed_entry(listing, model.settings.model)
+    if entry.get("owned_by") in _OWN_SERVERS or entry.get("root", entry.get("id")) != entry.get(
+        "id"
+    ):
+        return False
+    names = {answer.served_model or "" for answer in latest.answers} if latest else set()
+    return model.settings.prices not in (None, FREE) or any(map(is_dated, names))
 
 
 def _api_key(settings: OpenAISettings) -> str:

@@ -1,7 +1,7 @@
 """The settings of a model behind OpenAI's protocol."""
 
 import re
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, JsonValue, model_validator
@@ -9,6 +9,10 @@ from pydantic import AfterValidator, Field, JsonValue, model_validator
 from hayrick.config.models import ModelSettings
 from hayrick.config.settings import Count, Listed
 
+_OPENAI_DOMAINS = (
+    *(".api.openai.com", ".openai.azure.com", ".services.ai.azure.com"),
+    *(".cognitiveservices.azure.com", ".api.cognitive.microsoft.com"),
+)
 _OWN_PARAMETERS = {
     *("model", "messages", "prompt", "stream", "n", "stop", "temperature", "top_p"),
     *("max_tokens", "max_completion_tokens", "truncate_prompt_tokens"),
@@ -46,6 +50,24 @@ class RequestSettings(ModelSettings):
             raise ValueError(f"Hayrick sends '{clash[0]}' itself; take it out of 'extra_body'")
         return self
 
+    @property
+    def template_options(self) -> dict[str, Any]:
+        def field(*path: str) -> Any:
+            found: Any = self.extra_body
+            for name in path:
+                found = found.get(name) if isinstance(found, dict) else None
+            return found
+
+        # Servers turn each of these switches into the template's own.
+        off = (
+            False in (field("enable_thinking"), field("reasoning", "enabled"))
+            or "none" in (field("reasoning_effort"), field("reasoning", "effort"))
+            or field("thinking", "type") == "disabled"
+        )
+        given = field("chat_template_kwargs")
+        switches = dict.fromkeys(("enable_thinking", "thinking") if off else (), False)
+        return switches | (given if isinstance(given, dict) else {})
+
 
 class OpenAISettings(RequestSettings):
     base_url: Annotated[tuple[Annotated[str, AfterValidator(check_url)], ...], Listed] = ()
@@ -70,4 +92,5 @@ class OpenAISettings(RequestSettings):
 
     @property
     def is_openai(self) -> bool:
-        return self.host.endswith(("api.openai.com", ".azure.com"))
+        """Whether it is OpenAI's own service, there or on Azure."""
+        return f".{self.host}".endswith(_OPENAI_DOMAINS)

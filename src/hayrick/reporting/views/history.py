@@ -88,7 +88,7 @@ def _blocks(
                 *(Cell(measure), Cell(short(score.score_id))),
             ]
         )
-        if score.complete:
+        if score.complete and not score.superseded:
             name = " ".join(filter(None, (run.checkpoint, trial))) or made[:10]
             points.append(
                 {"series": run.series, "model": score.model, "made": made, "measure": measure}

@@ -1,0 +1,91 @@
+"""Tell a model's reasoning from its answer, by the markers that it writes between them."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+Markers = tuple[str, str]  # What opens the reasoning, and what closes it.
+
+# A closer ends the reasoning wherever it stands, since a chat template may have written the opener.
+KNOWN_MARKERS: tuple[Markers, ...] = (
+    ("<think>", "</think>"),
+    ("[THINK]", "[/THINK]"),  # Magistral
+    ("<thought>", "</thought>"),  # EXAONE Deep
+    ("◁think▷", "◁/think▷"),  # Kimi-VL
+    ("<|open|>think<|sep|>", "<|close|>think<|sep|>"),  # Kimi K3
+    ("<|channel|>analysis<|message|>", "<|end|><|start|>assistant<|channel|>final<|message|>"),
+    ("<|channel|>analysis<|message|>", "<|channel|>final<|message|>"),  # gpt-oss
+    ("<|channel>thought", "<channel|>"),  # Gemma 4
+    ("<|START_THINKING|>", "<|END_THINKING|>"),  # Command A
+    ("<|begin_of_thought|>", "<|end_of_thought|>"),  # OpenThinker
+    ("<|inner_prefix|>", "<|inner_suffix|>"),  # Apertus
+    ("<|think|>", "<|end|><|begin|>assistant<|content|>"),  # Solar Open
+    ("<|plamo:begin_think:plamo|>", "<|plamo:end_think:plamo|>"),
+    ("Here are my reasoning steps:", "[BEGIN FINAL RESPONSE]"),  # Apriel
+)
+# An answer could quote these closers, so they count only in a reply that starts with the opener.
+_PAIRED_ONLY: tuple[Markers, ...] = (
+    ("<thinking>", "</thinking>"),
+    ("<reasoning>", "</reasoning>"),
+    ("Here is my thought process:", "Here is my response:"),  # Granite 3.2
+    ("Here's my thought process:", "Here's my response:"),
+)
+# Such as <seed:think> and <mm:think>.
+_NAMED_TAG = re.compile(r"</?(\w+[:|]think\w*|think:[^\s<>]+)>")
+# gpt-oss, decoded without its special tokens.
+_BARE_HARMONY, _BARE_ANALYSIS = ("analysis", "assistantfinal"), re.compile(r"\s*analysis\w")
+# Some families put the answer that follows their reasoning between markers too.
+_WRAPPERS: tuple[Markers, ...] = (
+    ("<answer>", "</answer>"),
+    ("<response>", "</response>"),
+    ("<|START_RESPONSE|>", "<|END_RESPONSE|>"),
+    ("<|START_TEXT|>", "<|END_TEXT|>"),
+    ("<|begin_of_solution|>", "<|end_of_solution|>"),
+    ("<|open|>response<|sep|>", "<|close|>response<|sep|>"),
+    *(("", closer) for closer in ("[END FINAL RESPONSE]", "<|return|>", "<turn|>")),
+)
+
+
+@dataclass(frozen=True)
+class ReasoningStyle:
+    """What a model's chat template, tokenizer and settings say of its reasoning."""
+
+    markers: tuple[Markers, ...] = ()
+    # "open" if the template starts the reasoning itself, and "off" if there is to be none.
+    state: Literal["open", "off"] | None = None
+    vanishing: bool = False  # Whether the markers are special tokens, which decoding drops.
+
+
+class Split(NamedTuple):
+    answer: str
+    reasoning: str | None = None
+    unfinished: bool = False  # Whether the reasoning was opened and never closed.
+
+
+def split_reasoning(text: str, own: Sequence[Markers] = ()) -> Split:
+    """Split a reply at its last closing marker. `own` adds a model's markers to the known ones."""
+    start = text.lstrip()
+    pairs = [*own, *KNOWN_MARKERS, *((f"<{n}>", f"</{n}>") for n in _NAMED_TAG.findall(text))]
+    pairs += [pair for pair in _PAIRED_ONLY if start.startswith(pair[0])]
+    if _BARE_ANALYSIS.match(text) or _BARE_HARMONY[1] in text:
+        pairs.append(_BARE_HARMONY)
+    # Of two closers that end at one place, the longer is taken.
+    ends = [
+        (text.rfind(closer) + len(closer), len(closer)) for _, closer in pairs if closer in text
+    ]
+    end, size = max(ends, default=(0, 0))
+    rest, openers = text[end:].lstrip(), [opener for opener, _ in pairs if opener]
+    opener = max(filter(start.startswith, openers), key=len, default="")
+    if rest.startswith(tuple(each for each in openers if not (end and each == "analysis"))):
+        return Split("", start.removeprefix(opener), unfinished=True)
+    if not end:
+        return Split(_unwrapped(text) if start.startswith("<|START_") else text)
+    return Split(_unwrapped(rest), text[: end - size].lstrip().removeprefix(opener))
+
+
+def _unwrapped(answer: str) -> str:
+    for opener, closer in _WRAPPERS:
+        if answer.lstrip().startswith(opener) and (opener or closer in answer):
+            return answer.lstrip().removeprefix(opener).partition(closer)[0].strip()
+    return answer

@@ -1,0 +1,106 @@
+"""What a server says of its model and how it answers a fixed prompt, and whether that changed.
+
+Servers are noisy, so a difference counts only if it is well above that between repeated probes.
+"""
+
+import contextlib
+import itertools
+import statistics
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from hayrick.core.prompts import Decoding, Prompt, Request
+from hayrick.core.replies import Fault
+from hayrick.core.text import well_formed
+from hayrick.engines.openai import wire
+from hayrick.engines.openai.errors import parse_body
+
+if TYPE_CHECKING:
+    from hayrick.engines.openai.client import Client
+
+import difflib
+
+# It has many likely continuations, so that a small change in the weights moves their odds.
+PROBE = (
+    "Continue this list of unrelated words, without comment: harbour, quartz, seventeen, velvet,"
+)
+_DECODING = Decoding(max_tokens=12)
+_ALTERNATIVES = 5
+_SECONDS = 120.0  # A server may load the model on its first request.
+# Of a model's entry in /models. Others, such as `created`, change with every request or start.
+_DESCRIPTION = (
+    *(["id"], ["root"], ["parent"], ["quantization"], ["digest"], ["revision"]),
+    *(["meta", "n_params"], ["meta", "size"]),
+)
+
+
+@dataclass(frozen=True)
+class Answer:
+    text: str
+    logprobs: list[dict[str, float]]  # The likeliest tokens at each place, if the server says.
+    served_model: str | None = None
+
+
+def describe(listing: Any, model: str) -> dict[str, str]:
+    entry = wire.listed_entry(listing, model)
+    return {".".join(path): str(v) for path in _DESCRIPTION if (v := wire.dig(entry, *path))}
+
+
+def probe(client: "Client", replica: int) -> Answer | None:
+    """None if the server gives no completion."""
+    settings = client.settings
+    prompt = Prompt.user([PROBE]) if settings.mode == "chat" else Prompt.completion([PROBE])
+    body = wire.request_body(Request(prompt, _DECODING), settings)
+    body = {name: value for name, value in body.items() if name not in settings.omit}
+    chat = {"logprobs": True, "top_logprobs": _ALTERNATIVES}
+    timeout = min(settings.timeout or _SECONDS, _SECONDS)
+    for extra in (chat if settings.mode == "chat" else {"logprobs": _ALTERNATIVES}, {}):
+        try:
+            response = client.call("post", wire.route(prompt), timeout, replica, body=body | extra)
+        except Fault:
+            return None
+        with contextlib.suppress(Fault):
+            said = wire.read_response(response.status, answer := parse_body(response.body))
+            text = well_formed(f"{said.reasoning or ''}{said.text}")
+            return Answer(
+                text, _logprobs(wire.dig(answer, "choices", 0, "logprobs")), said.served_model
+            )
+    return None
+
+
+def _logprobs(given: Any) -> list[dict[str, float]]:
+    """From the chat route's form, or the completions route's."""
+    try:
+        places = wire.dig(given, "top_logprobs") or [
+            {each["token"]: each["logprob"] for each in (place, *(place.get("top_logprobs") or ()))}
+            for place in wire.dig(given, "content") or ()
+        ]
+        # Below this a token is all but impossible, and servers write anything for it.
+        return [
+            {ascii(k): max(-30.0, float(v)) for k, v in place.items()} for place in places if place
+        ]
+    except (LookupError, TypeError, ValueError, AttributeError):
+        return []
+
+
+def distance(first: Answer, second: Answer) -> float:
+    """The mean gap in log-probability up to where the texts part; without any, the share unlike."""
+    gaps: list[float] = []
+    for ours, theirs in zip(first.logprobs, second.logprobs, strict=False):
+        gaps += [abs(ours[token] - theirs[token]) for token in ours.keys() & theirs.keys()] or [
+            10.0
+        ]
+        if max(ours, key=ours.__getitem__) != max(theirs, key=theirs.__getitem__):
+            break
+    if gaps:
+        return statistics.fmean(gaps)
+    return 1 - difflib.SequenceMatcher(None, first.text, second.text).ratio()
+
+
+def are_alike(known: Sequence[Answer], now: Sequence[Answer], tolerance: float) -> bool:
+    """Whether two sets of answers can be one model's. With either set empty, nothing says no."""
+    pairs = (pair for each in (known, now) for pair in itertools.combinations(each, 2))
+    noise = max(itertools.starmap(distance, pairs), default=0.0)
+    nearest = min(itertools.starmap(distance, itertools.product(known, now)), default=0.0)
+    return nearest <= max(tolerance, 2 * noise)

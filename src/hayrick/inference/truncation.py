@@ -1,0 +1,87 @@
+"""Tell from a server's token counts whether it shortened a prompt or a reply."""
+
+import math
+from collections.abc import Collection
+
+from hayrick.core.replies import Limits, RequestFacts
+from hayrick.tokens.tokenizer import TEMPLATE_TOKENS
+
+TRUNCATED = "truncation by the server"
+DOUBT = "the server counted fewer tokens than estimated; set 'tokenizer' to check for a cut"
+UNCHECKED = "the server reported no token count, so a cut would go unnoticed"
+_LONG_PROMPT_WORDS, _SMALLEST_WINDOW = 1000, 2000  # Below these, no server cuts.
+
+
+def truncation(facts: RequestFacts, reported: int | None) -> str | None:
+    """Say how the server cut a prompt, if its count of tokens shows that it did."""
+    if reported is None or counts_words(facts, reported):
+        return None
+    if tokens := facts.counted_tokens:  # Chat templates differ a little between servers.
+        cut, ours, advice = reported < 0.995 * tokens - TEMPLATE_TOKENS, f"{tokens:,}", ""
+    else:
+        least = max(facts.least_tokens, facts.words)
+        cut = reported < max(0.95 * least, 0.97 * facts.words)
+        ours, advice = f"at least {least:,}", "; if it did read all, name its 'tokenizer'"
+        if not cut and reported == facts.cut_size:
+            return f"{TRUNCATED}: it read {reported:,} tokens, as of other long prompts{advice}"
+    how = "raise its window, and declare that as 'context_window'"
+    return f"{TRUNCATED}: it read {reported:,} tokens of {ours}; {how}{advice}" if cut else None
+
+
+def counts_words(facts: RequestFacts, reported: int) -> bool:
+    """Whether the count is that of all the prompt's words, with at most a short template's."""
+    return 0 <= reported - facts.words <= (0 if facts.counted_tokens else 12)
+
+
+def looks_short(facts: RequestFacts, reported: int) -> bool:
+    """Whether a server's count is low for a prompt. The estimate errs high on all but prose."""
+    prose = facts.estimated_tokens < 1.35 * facts.words
+    return reported < (0.9 if prose else 0.6) * facts.estimated_tokens
+
+
+def doubt_of_count(facts: RequestFacts, reported: int | None) -> str | None:
+    if reported is None:
+        return UNCHECKED if max(facts.words, facts.least_tokens) >= _LONG_PROMPT_WORDS else None
+    uncounted = facts.counted_tokens is None and reported != facts.words
+    return DOUBT if uncounted and looks_short(facts, reported) else None
+
+
+def ceiling(counted: Collection[tuple[RequestFacts, int]]) -> int | None:
+    """The size to which a server cuts, if the longest of these prompts all have that one count.
+
+    That is no coincidence if they differ in length, or if it is the size of a usual window.
+    """
+    most = max((reported for _, reported in counted), default=0)
+    level = [facts for facts, reported in counted if reported == most]
+    if most < _SMALLEST_WINDOW or len(level) < 3 or any(counts_words(f, most) for f in level):
+        return None
+    sizes = [facts.estimated_tokens for facts in level]
+    below = sum(f.estimated_tokens > min(sizes) for f, reported in counted if reported < most)
+    differ = max(sizes) - min(sizes) >= 8 and len(level) > 3 + 10 * below
+    usual_window = abs(most - 2 ** round(math.log2(most))) <= 4 and not below
+    return most if (differ or usual_window) and most < 1.3 * max(sizes) else None
+
+
+def shortened_reply(
+    facts: RequestFacts, limits: Limits, read: int | None, made: int | None
+) -> str | None:
+    """Say how the server cut a reply that ended for length, unless its own budget ran out."""
+    if not made or made >= facts.max_tokens:
+        return None
+    total, window = (read or 0) + made, limits.window
+    cut = f"the server cut the reply to {made:,} of {facts.max_tokens:,} tokens"
+    if total >= window - 8 if window else _is_round(total):
+        return f"{cut} to fit its window"
+    # Some servers, such as Gemini's, stop a little early or leave a few tokens uncounted.
+    near = facts.max_tokens - made <= max(
+        0.2 * facts.max_tokens if window else 0.1 * facts.max_tokens, 4
+    )
+    spent = near and 2 * made > facts.max_tokens and not _is_round(made)
+    return None if spent else f"{cut}, for its window or a limit of its own"
+
+
+def _is_round(tokens: int) -> bool:
+    """Whether it is a number that someone would set as a limit, give or take a token."""
+    return tokens > 500 and any(
+        (tokens + off) % unit == 0 for off in (0, 1) for unit in (1000, 1024)
+    )

@@ -1,0 +1,160 @@
+"""Stored replies are used again only while the server still has the model that gave them."""
+
+import random
+
+import pytest
+
+import hayrick
+from hayrick.config.params import read_document
+from hayrick.core.prompts import Prompt
+from hayrick.planning.selection import Selection, select
+from support.lab import served
+from support.servers import completion, error
+
+FIVE = [f"question {number}" for number in range(5)]
+
+
+def with_logprobs(shift=0.0, noise=0.0):
+    """A probe's answer whose text never changes."""
+    rng = random.Random(0)
+
+    def answer(_call):
+        def place():
+            top = [{"token": f"t{n}", "logprob": -n - shift + rng.gauss(0, noise)} for n in (1, 3)]
+            return {**top[0], "top_logprobs": top}
+
+        body = completion("lantern")
+        body["choices"][0]["logprobs"] = {"content": [place() for _ in range(6)]}
+        return body
+
+    return answer
+
+
+@pytest.fixture
+def run(lab, custom_task, scripted_server):
+    """Run against `run.server`, and give the score and the number of prompts sent."""
+
+    def run(prompts=FIVE, **settings):
+        before = len(run.server.calls)
+        (score,) = lab.run(
+            custom_task(prompts, version=len(prompts)), served(run.server, **settings)
+        )
+        return score, len(run.server.calls) - before
+
+    run.server = scripted_server(lambda call: "reply")
+    return run
+
+
+@pytest.mark.parametrize("shown_by", ["the listing", "the text", "log-probabilities"])
+def test_new_weights_are_asked_afresh_and_old_ones_are_known_again(shown_by, run, lab):
+    server = run.server
+    server.entry["root"] = "/weights/step-1"
+    if shown_by == "log-probabilities":
+        server.probe = with_logprobs()
+    old = dict(server.entry), server.probe, server.script
+    first, _ = run()
+
+    server.script = lambda call: "no idea"
+    if shown_by == "the listing":
+        server.entry["root"] = "/weights/step-2"
+    else:
+        server.probe = (
+            with_logprobs(0.1) if shown_by == "log-probabilities" else lambda call: "kelp"
+        )
+    second, sent = run()
+    assert (first.score, second.score, sent, run()[1]) == (1, 0, 5, 0)
+    assert hayrick.scores(all=True, workspace=lab.root)["score"].sort().to_list() == [0, 1]
+    differences = hayrick.compare(first.score_id, second.score_id, workspace=lab.root)[
+        "differences"
+    ]
+    assert [each["name"] for each in differences] == ["served"]
+
+    server.entry, server.probe, server.script = old
+    assert run() == (first, 0)
+
+
+@pytest.mark.parametrize("noise", ["log-probabilities", "text", "no answer", "a new start"])
+def test_an_unchanged_noisy_server_is_not_bought_again(noise, run):
+    rng, server = random.Random(1), run.server
+    server.probe = {
+        "log-probabilities": with_logprobs(noise=0.2),
+        "text": lambda call: " ".join(rng.sample(["kelp", "fig", "oak", "tin", "wax"], 3)),
+        "no answer": lambda call: rng.choice(["lantern", error(500, "busy")]),
+        "a new start": server.probe,
+    }[noise]
+    sent = []
+    for start in range(6):
+        server.entry |= {
+            "created": start,
+            "permission": [{"id": start}],
+            "max_model_len": 999 + start,
+        }
+        sent.append(run()[1])
+    assert sent == [5, 0, 0, 0, 0, 0]
+
+
+def test_a_server_that_is_gone_keeps_its_latest_model_and_plan_sends_nothing(run, lab):
+    run()
+    run.server.probe, run.server.script = lambda call: "kelp", lambda call: "no idea"
+    second, probes = run()[0], len(run.server.probes)
+    assert (hayrick.plan(workspace=lab.root)["requests"], len(run.server.probes)) == (0, probes)
+    assert len(run.server.probes[0].prompt.split()) < 50
+    run.server.stop()
+    assert run() == (second, 0)
+
+
+def test_a_server_that_refuses_log_probabilities_is_known_by_its_text(run):
+    def answering(text):
+        return lambda call: error(400, "no logprobs") if "logprobs" in call.body else text
+
+    run.server.probe = answering("kelp")
+    run()
+    run.server.probe = answering("tin")
+    assert run()[1] == 5
+
+
+def test_a_restart_in_the_middle_of_a_run_mixes_no_replies(run, lab):
+    def restarting(call):
+        if len(run.server.calls) == 3:
+            run.server.probe, run.server.script = lambda call: "kelp", lambda call: "no idea"
+            return error(502, "Bad Gateway")
+        return "reply"
+
+    run.server.script = restarting
+    score, _ = run(concurrency=1)
+    assert (score.score, score.scored) == (1, 2)
+    assert "another model than the run began with" in next(iter(score.problems))
+    assert run()[0].score == 0
+
+
+def test_a_hosted_model_is_known_by_its_dated_name_and_is_not_probed(run, lab):
+    def version(name, text):
+        run.server.script = lambda call: {**completion(text), "model": name}
+
+    priced = {"prices": {"input": 1, "output": 1}}
+    version("big-2026-01-05", "reply")
+    first, _ = run(**priced)
+    version("big-2026-09-30", "no idea")
+    assert run(**priced) == (first, 0)  # With nothing to send, nothing shows it.
+    second, sent = run([*FIVE, "one more"], **priced)
+    assert (second.score, second.complete, sent, run.server.probes) == (0, True, 6, [])
+    for score in (first, second):
+        assert hayrick.audit(score.score_id, verify=True, workspace=lab.root)["verified"]
+
+
+@pytest.mark.parametrize(("name", "inherits"), [("test-model", True), ("gpt-4.1", False)])
+def test_a_new_model_goes_to_anothers_server_only_if_it_is_listed(name, inherits, run, lab):
+    lab.configure("starter", served(run.server, model="earlier", api_key_env="PATH"))
+    chosen = select(
+        read_document(lab.workspace.params), Selection(models=f"openai:{name}"), lab.root
+    )
+    (model,) = chosen.models.values()
+    assert (bool(model.base_url), bool(model.api_key_env)) == (inherits, inherits)
+
+
+def test_what_a_server_does_to_a_prompt_is_a_deviation(run):
+    run.server.entry["owned_by"] = "library"
+    assert run()[0].official
+    assert "Ollama" in run([Prompt.completion(["p"]), "q"])[0].deviations[0]
+    assert run([Prompt.user(["q"], "So")])[0].official
+    assert "prefill" in run([Prompt.user(["q"], "So")], model="openai/gpt-oss-20b")[0].deviations[0]
