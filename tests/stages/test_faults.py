@@ -272,9 +272,9 @@ def test_the_other_replicas_take_over_from_one_that_dies(
         doomed.stop()
         return "reply"
 
-    model = served(
-        doomed, base_url=[doomed.url, scripted_server(kill_the_other).url], revision="r", retries=2
-    )
+    other = scripted_server(kill_the_other)
+    other.probe = lambda call: "reply"
+    model = served(doomed, base_url=[doomed.url, other.url], revision="r", retries=2)
     (score,) = lab.run(custom_task(documents_and_questions()), model)
     assert score.complete
 

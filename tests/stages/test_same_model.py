@@ -138,8 +138,8 @@ def test_a_hosted_model_is_known_by_its_dated_name_and_is_not_probed(run, lab):
     assert run(**priced) == (first, 0)  # With nothing to send, nothing shows it.
     second, sent = run([*FIVE, "one more"], **priced)
     assert (second.score, second.complete, sent, run.server.probes) == (0, True, 6, [])
-    for score in (first, second):
-        assert hayrick.audit(score.score_id, verify=True, workspace=lab.root)["verified"]
+    audits = [hayrick.audit(s.score_id, verify=True, workspace=lab.root) for s in (first, second)]
+    assert [each["verification"]["broken_link"] for each in audits] == [None, None]
 
 
 @pytest.mark.parametrize(("name", "inherits"), [("test-model", True), ("gpt-4.1", False)])

@@ -46,7 +46,7 @@ def kind(result):
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: f"{case['server']} {case['case']}")
 def test_a_servers_response_gets_its_outcome(case):
-    result = read(case["status"], case["body"])
+    result = read(case["status"], case["body"], prefill=case.get("prefill", ""))
     assert kind(result) == case["expect"]
     if case["expect"] == "ok":
         assert result.text.strip() == case["answer"]
@@ -173,3 +173,8 @@ def test_no_mutation_of_a_real_response_scores_what_the_model_did_not_write(data
         assert result.text == written or (
             not result.text and (result.completion_tokens or kind(result) == "filtered")
         )
+
+
+@pytest.mark.parametrize("body", [completion(None), completion(None, finish=None, reasoning="hm")])
+def test_a_reply_with_no_answer_and_no_reason_has_no_score(body):
+    assert kind(read(200, body)) in ("transient", "failed")

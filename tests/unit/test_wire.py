@@ -56,11 +56,9 @@ def test_errors_are_told_apart(status, error, kind):
         "<html>",
         {},
         {"choices": [{}]},
-        completion(None),
         completion("half", finish="error"),
         completion(3),
         completion("", finish=None),
-        completion(None, finish=None, reasoning="hm"),
         completion("half", finish="insufficient_system_resource"),
     ],
 )

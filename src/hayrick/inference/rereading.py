@@ -16,7 +16,7 @@ from hayrick.engines.base import Model
 from hayrick.inference.fit import count_tokens
 from hayrick.inference.requests import EvaluationRequests, Job, PlannedRequest
 from hayrick.inference.stored_lines import read_again
-from hayrick.inference.truncation import TRUNCATED, ceiling
+from hayrick.inference.truncation import TRUNCATED, cut_sizes
 from hayrick.storage.replies import ReplyLog
 from hayrick.storage.store import Store
 
@@ -102,7 +102,7 @@ def _cut_sizes(lines: Collection[Reply], stored: Iterable[Reply]) -> set[tuple[i
     for line in lines:
         if line.facts and line.prompt_tokens and not line.limits.tokenizer:
             counted[line.limits].append((line.facts, line.prompt_tokens))
-    cuts = {(size, limits) for limits, own in counted.items() if (size := ceiling(own))}
+    cuts = {(size, limits) for limits, own in counted.items() for size in cut_sizes(own)}
     known = (r for r in stored if TRUNCATED in (r.detail or "") and not r.limits.tokenizer)
     return {*cuts, *((reply.prompt_tokens, reply.limits) for reply in known)}
 

@@ -14,7 +14,7 @@ _LONG_PROMPT_WORDS, _SMALLEST_WINDOW = 1000, 2000  # Below these, no server cuts
 
 def truncation(facts: RequestFacts, reported: int | None) -> str | None:
     """Say how the server cut a prompt, if its count of tokens shows that it did."""
-    if reported is None or counts_words(facts, reported):
+    if reported is None or (counts_words(facts, reported) and reported != facts.cut_size):
         return None
     if tokens := facts.counted_tokens:  # Chat templates differ a little between servers.
         cut, ours, advice = reported < 0.995 * tokens - TEMPLATE_TOKENS, f"{tokens:,}", ""
@@ -46,7 +46,17 @@ def doubt_of_count(facts: RequestFacts, reported: int | None) -> str | None:
     return DOUBT if uncounted and looks_short(facts, reported) else None
 
 
-def ceiling(counted: Collection[tuple[RequestFacts, int]]) -> int | None:
+def cut_sizes(counted: Collection[tuple[RequestFacts, int]]) -> set[int]:
+    """The counts that mean a cut, where only a server's replies taken together show it."""
+    like_words = [(facts, size) for facts, size in counted if counts_words(facts, size)]
+    in_tokens = sum(size > facts.words for facts, size in counted) > 2 * len(like_words)
+    by_chance = {
+        size for facts, size in like_words if in_tokens and size < 0.95 * facts.least_tokens
+    }
+    return by_chance.union(filter(None, [_ceiling(counted)]))
+
+
+def _ceiling(counted: Collection[tuple[RequestFacts, int]]) -> int | None:
     """The size to which a server cuts, if the longest of these prompts all have that one count.
 
     That is no coincidence if they differ in length, or if it is the size of a usual window.
@@ -56,7 +66,8 @@ def ceiling(counted: Collection[tuple[RequestFacts, int]]) -> int | None:
     if most < _SMALLEST_WINDOW or len(level) < 3 or any(counts_words(f, most) for f in level):
         return None
     sizes = [facts.estimated_tokens for facts in level]
-    below = sum(f.estimated_tokens > min(sizes) for f, reported in counted if reported < most)
+    shortest = min(facts.least_tokens for facts in level)
+    below = sum(facts.least_tokens > shortest for facts, reported in counted if reported < most)
     differ = max(sizes) - min(sizes) >= 8 and len(level) > 3 + 10 * below
     usual_window = abs(most - 2 ** round(math.log2(most))) <= 4 and not below
     return most if (differ or usual_window) and most < 1.3 * max(sizes) else None
