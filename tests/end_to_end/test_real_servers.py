@@ -1,5 +1,6 @@
 """SmolLM2 behind real servers."""
 
+import json
 import os
 import shutil
 import sys
@@ -14,6 +15,7 @@ from support.servers import TOOLS
 from support.tasks import words
 
 QUESTION = "What is the capital of France?"
+YARN = {"rope_type": "yarn", "factor": 1.25, "original_max_position_embeddings": 8192}
 PROMPTS = [
     Prompt.user([QUESTION]),
     Prompt.user([QUESTION], prefill="The capital of France is"),
@@ -62,11 +64,11 @@ def test_llama_cpp(llama_server, lab, custom_task, smol, prefect):
     check_every_mode(lab, custom_task(PROMPTS, reference="Paris", max_tokens=9), model)
 
 
-@pytest.mark.skipif(
-    "HAYRICK_TEST_VLLM" not in os.environ, reason="set HAYRICK_TEST_VLLM to a real vllm command"
-)
-def test_vllm(lab, custom_task, smol, prefect):
-    model = {
+@pytest.fixture
+def vllm(smol):
+    if "HAYRICK_TEST_VLLM" not in os.environ:
+        pytest.skip("set HAYRICK_TEST_VLLM to a real vllm command")
+    return {
         "engine": "vllm",
         "model": smol,
         "command": os.environ["HAYRICK_TEST_VLLM"],
@@ -75,10 +77,57 @@ def test_vllm(lab, custom_task, smol, prefect):
         "args": "--enforce-eager",
         "skip_too_long": True,
     }
-    check_the_pipeline(lab, model)
+
+
+def test_vllm(vllm, lab, custom_task, prefect):
+    check_the_pipeline(lab, vllm)
     task = custom_task(PROMPTS, reference="Paris", max_tokens=9)
-    yarn = {"rope_type": "yarn", "factor": 1.25, "original_max_position_embeddings": 8192}
-    check_every_mode(lab, task, {**model, "rope_scaling": yarn})
-    (refused,) = lab.run(task, {**model, "context_window": "1m"})
+    check_every_mode(lab, task, {**vllm, "rope_scaling": YARN})
+    (refused,) = lab.run(task, {**vllm, "context_window": "1m"})
     print(*refused.problems)
     assert "max_model_len" in next(iter(refused.problems))
+
+
+def story_by(lab, custom_task, model):
+    """A greedy reply that is long enough to differ between any two networks."""
+    prompt = "Tell a story about a lighthouse keeper, her cat and the night of the great storm."
+    (score,) = lab.run(custom_task([prompt], max_tokens=40), model)
+    assert score.complete, score.problems
+    (sample,) = lab.samples(score)
+    return next(reply.text for reply in lab.replies() if reply.key == sample.replies[0].key)
+
+
+def test_vllm_keeps_the_rope_parameters_that_are_not_overridden(vllm, lab, custom_task):
+    neutral = {"rope_type": "linear", "factor": 1.0}
+    # SmolLM2's rope_theta is 100,000. Given none, vLLM takes 10,000.
+    plain, scaled, default_theta = (
+        story_by(lab, custom_task, {**vllm, "rope_scaling": scaling})
+        for scaling in ({}, neutral, {**neutral, "rope_theta": 10_000})
+    )
+    assert plain == scaled != default_theta
+
+
+def test_vllm_serves_the_window_that_yarn_gives(vllm, lab, custom_task):
+    assert story_by(lab, custom_task, {**vllm, "rope_scaling": YARN, "context_window": "10k"})
+    (log,) = (lab.workspace.private / "logs").glob("vllm-*")
+    assert "Using max model len 10240" in log.read_text()
+
+
+def test_vllm_answers_with_the_adapter(vllm, lab, custom_task):
+    import torch
+    from safetensors.torch import save_file
+
+    (folder := lab.root / "tuned").mkdir()
+    config = {"peft_type": "LORA", "r": 8, "lora_alpha": 8, "target_modules": ["o_proj"]}
+    (folder / "adapter_config.json").write_text(json.dumps(config))
+    layer = "base_model.model.model.layers.0.self_attn.o_proj"
+    torch.manual_seed(0)
+    weights = {"lora_A": torch.randn(8, 576), "lora_B": torch.randn(576, 8)}
+    save_file(
+        {f"{layer}.{name}.weight": value for name, value in weights.items()},
+        folder / "adapter_model.safetensors",
+    )
+    base = {**vllm, "dtype": "bfloat16", "args": "--enforce-eager --enable-lora"}
+    tuned = {**base, "args": f"{base['args']} --lora-modules tuned=tuned"}
+    assert story_by(lab, custom_task, base) != story_by(lab, custom_task, tuned)
+    assert {reply.served_model for reply in lab.replies()} == {vllm["model"], "tuned"}

@@ -1,47 +1,22 @@
 """Models from a Hub that serves files but no listing, as a caching proxy does."""
 
-import hashlib
 import json
 import shutil
 
 import pytest
-from huggingface_hub import constants
 
 import hayrick
-from support.servers import error
+from hayrick.tokens.pins import Pins
+from support.hub import COMMIT, serve_hub
+from support.tasks import words
 from support.tokenizers import save_tiny_model
 
-COMMIT = "c0ffee" + "0" * 34
 MODEL = {"engine": "transformers", "model": "acme/tiny"}
-
-
-class ProxiedHub:
-    """A script for `ScriptedServer`. Like a proxy, it says nothing but 404 of a missing file."""
-
-    def __init__(self, folder):
-        self.folder, self.broken = folder, None
-
-    def __call__(self, call):
-        revision, _, name = call.path.removeprefix("/acme/tiny/resolve/").partition("/")
-        if name == self.broken:
-            return error(500, "try later")
-        if revision not in ("main", COMMIT) or not (self.folder / name).is_file():
-            return 404, b"", {}
-        content = (self.folder / name).read_bytes()
-        headers = {"X-Repo-Commit": COMMIT, "ETag": f'"{hashlib.sha256(content).hexdigest()}"'}
-        sent = b"" if call.method == "HEAD" else content
-        return 200, sent, {**headers, "Content-Length": len(content)}
 
 
 @pytest.fixture
 def hub(tmp_path, scripted_server, monkeypatch):
-    script = ProxiedHub(save_tiny_model(tmp_path / "published"))
-    script.server = scripted_server(script)
-    template = script.server.origin + "/{repo_id}/resolve/{revision}/{filename}"
-    monkeypatch.setattr(constants, "ENDPOINT", script.server.origin)
-    monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
-    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub-cache"))
-    return script
+    return serve_hub(save_tiny_model(tmp_path / "published"), scripted_server, monkeypatch)
 
 
 def save_as(layout, folder):
@@ -82,3 +57,24 @@ def test_a_file_that_fails_is_not_taken_to_be_absent(hub, lab, custom_task):
 def test_an_unknown_name_is_one_message(hub, lab, custom_task):
     with pytest.raises(hayrick.HayrickError, match=r"Cannot get 'acme/other'.*no such model"):
         lab.run(custom_task(["word"]), {**MODEL, "model": "acme/other"})
+
+
+@pytest.mark.parametrize("holder", ["lock", "mirror"])
+def test_a_window_that_an_older_release_scaled_twice_is_mended(holder, hub, lab, custom_task):
+    config = json.loads((hub.folder / "config.json").read_text())
+    del config["rope_parameters"]
+    config |= {"model_type": "gemma3_text", "rope_scaling": {"rope_type": "linear", "factor": 8}}
+    (hub.folder / "config.json").write_text(json.dumps(config))
+    mirror, lock = lab.root / "mirror", lab.root / "hayrick.lock"
+    folder = mirror / Pins(lab.workspace.store).put_in_mirror("acme/tiny", None, mirror)
+    older = json.loads((folder / "pinned.json").read_text()) | {"window": 8 * 600}
+    del older["config"]
+    if holder == "lock":
+        lock.write_text(json.dumps({"repositories": {"acme/tiny@main": older}}))
+    else:
+        (folder / "pinned.json").write_text(json.dumps(older))
+    hub.server.stop()  # The cache that holds the weights holds their configuration too.
+    data = {"mirror": mirror} if holder == "mirror" else {}
+    (score,) = lab.run(custom_task([words(1200)]), MODEL, **data)
+    assert [sample.outcome for sample in lab.samples(score)] == ["too_long"]
+    assert json.loads(lock.read_text())["repositories"]["acme/tiny@main"]["window"] == 600

@@ -4,12 +4,15 @@ import json
 import os
 import signal
 import sys
+from pathlib import Path
 
 import pytest
 
 import hayrick
+from support.hub import COMMIT, serve_hub
 from support.lab import is_running, wait_until
 from support.servers import TOOLS
+from support.tasks import words
 from support.tokenizers import save_tiny_model
 
 
@@ -24,6 +27,16 @@ class Vllm:
     @property
     def starts(self):
         return [json.loads(line) for line in self.journal.read_text().splitlines()]
+
+    @property
+    def asked(self):
+        return self.journal.with_suffix(".asked").read_text().splitlines()
+
+    def given(self, flag):
+        """The value of a flag at the last start."""
+        arguments = self.starts[-1]["arguments"]
+        assert arguments.count(flag) == 1
+        return arguments[arguments.index(flag) + 1]
 
     def all_stopped(self):
         return not any(is_running(pid) for start in self.starts for pid in start["pids"])
@@ -66,13 +79,61 @@ def test_pitfall_10_settings_that_change_replies_are_part_of_the_identity(vllm, 
     )
     assert (tuned.score_id, len(vllm.starts)) == (plain.score_id, 1)
     (scaled,) = lab.run(task, vllm.model(rope_scaling=yarn))
-    assert json.dumps({"rope_parameters": yarn}) in vllm.starts[1]["arguments"]
+    assert json.loads(vllm.given("--hf-overrides"))["rope_parameters"].items() > yarn.items()
     differences = hayrick.compare(plain.score_id, scaled.score_id, workspace=lab.root)[
         "differences"
     ]
     assert differences == [
-        {"aspect": "serving", "name": "rope_scaling", "first": None, "second": yarn}
+        {"aspect": "serving", "name": "rope_scaling", "first": None, "second": yarn},
+        {"aspect": "serving", "name": "rope_merged", "first": None, "second": True},
     ]
+
+
+@pytest.mark.parametrize(("scaling", "window"), [({}, 600), ({"type": "yarn", "factor": 2}, 1200)])
+def test_the_window_is_always_passed_and_kept_to(scaling, window, vllm, lab, custom_task):
+    task = custom_task([words(window - 100), words(window + 1)])
+    (score,) = lab.run(task, vllm.model(rope_scaling=scaling, skip_too_long=True))
+    assert [sample.outcome == "too_long" for sample in lab.samples(score)] == [False, True]
+    assert (vllm.given("--max-model-len"), len(vllm.asked)) == (str(window), 1)
+
+
+def save_adapter(folder, weights="first"):
+    folder.mkdir(exist_ok=True)
+    (folder / "adapter_config.json").write_text('{"peft_type": "LORA", "r": 2}')
+    (folder / "adapter_model.safetensors").write_text(weights)
+    return folder
+
+
+@pytest.mark.parametrize("args", ["--enable-lora --lora-modules tuned=lora", "--config serve.yaml"])
+def test_the_adapter_is_asked_and_asked_afresh_when_it_changes(args, vllm, lab, custom_task):
+    (lab.root / "serve.yaml").write_text("enable_lora: true\nlora_modules: [tuned=lora]")
+    for weights in ("first", "first", "second"):
+        folder = save_adapter(lab.root / "lora", weights)
+        (score,) = lab.run(custom_task(["q"]), vllm.model(args=args))
+    assert (score.complete, vllm.asked) == (True, ["tuned", "tuned"])
+    assert vllm.given("--lora-modules") == f"tuned={folder}"
+
+
+def test_an_adapter_on_the_hub_is_served_at_its_locked_commit(
+    vllm, lab, custom_task, monkeypatch, scripted_server
+):
+    folder = save_adapter(lab.root / "published")
+    serve_hub(folder, scripted_server, monkeypatch)
+    lab.run(custom_task(["q"]), vllm.model(args="--lora-modules tuned=acme/tiny"))
+    served = Path(vllm.given("--lora-modules").removeprefix("tuned="))
+    assert (served.name, (served / "adapter_model.safetensors").read_text()) == (COMMIT, "first")
+    assert COMMIT in (lab.root / "hayrick.lock").read_text()
+    assert vllm.asked == ["tuned"]
+
+
+def test_a_replica_gets_the_gpus_of_every_parallel_flag(vllm, lab, custom_task, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0,1,2,3,4,5,6,7")
+    (lab.root / "serve.yaml").write_text("data-parallel-size: 2")
+    lab.run(custom_task(["q"]), vllm.model(args="-pp 2 --config serve.yaml"))
+    assert sorted(start["gpus"] for start in vllm.starts) == ["0,1,2,3", "4,5,6,7"]
+    assert vllm.given("--config") == str(lab.root / "serve.yaml")
+    (score,) = lab.run(custom_task(["q"]), vllm.model(args="-pp 3", tensor_parallel=4))
+    assert "12 GPUs are needed" in next(iter(score.problems))
 
 
 def test_replicas_share_out_the_gpus_and_models_take_turns(vllm, lab, custom_task, monkeypatch):

@@ -2,8 +2,9 @@
 
     stand_in_vllm.py JOURNAL BEHAVIOUR serve MODEL --port PORT …
 
-It appends how it was started to JOURNAL. BEHAVIOUR is `serve`, `hang` (answer no request), `fail`
-(at start-up), `stall` (never become healthy) or `crash` (on the first request).
+It appends how it was started to JOURNAL, and the model that each request names to JOURNAL.asked.
+BEHAVIOUR is `serve`, `hang` (answer no request), `fail` (at start-up), `stall` (never become
+healthy) or `crash` (on the first request).
 """
 
 import json
@@ -42,8 +43,9 @@ class Handler(BaseHTTPRequestHandler):
         self.end_headers()
 
     def do_POST(self):
-        self.rfile.read(int(self.headers["Content-Length"]))
-        Path(f"{journal}.asked").touch()
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        with Path(f"{journal}.asked").open("a") as asked:
+            print(body["model"], file=asked)
         if behaviour == "crash":
             print("torch.OutOfMemoryError: CUDA out of memory", flush=True)
             os._exit(1)

@@ -2,7 +2,7 @@
 
 ENGINES = {
     "openai": "hayrick.engines.openai.provider",
-    "vllm": "hayrick.engines.vllm",
+    "vllm": "hayrick.engines.vllm.provider",
     "transformers": "hayrick.engines.transformers",
 }
 # Chosen by the setting `entailment`, and not as a model's engine.

@@ -46,6 +46,7 @@ class ModelIdentity:
     serving: Mapping[str, Any] = field(default_factory=dict)  # Blank values are left out.
     pinned: Pinned | None = None  # The repository or folder, if the engine loads it itself.
     window: int | None = None  # By its configuration.
+    settings: ModelSettings | None = None  # To start with, if files that they name add to them.
 
 
 @dataclass(frozen=True)
@@ -119,6 +120,10 @@ class Provider(Protocol[S]):
 
     def identify(self, settings: S, pins: Pins) -> ModelIdentity: ...
 
+    def superseded(self, identity: Mapping[str, Any]) -> str | None:
+        """Why the scores stored under an earlier release's identity cannot be trusted, if so."""
+        return None
+
     def effective(self, settings: S, decoding: Decoding) -> Decoding:
         """A task's request settings as they will be sent. A request's key hashes these."""
         omit, chosen = settings.omit, settings.temperature
@@ -163,7 +168,7 @@ def _stored_settings(given: dict[str, Any]) -> Any:
 
 def pinned_identity(settings: LocalSettings, pins: Pins, **serving: Any) -> ModelIdentity:
     """The identity of weights that we load: their Hub commit, or the hash of their files."""
-    pinned = pins.pin(settings.model, settings.revision)
+    pinned = pins.pin_model(settings.model, settings.revision)
     serving = {"dtype": None if settings.dtype == "auto" else settings.dtype, **serving}
     name, weights = settings.model, {"commit": pinned.commit or ""}
     if pinned.commit is None:

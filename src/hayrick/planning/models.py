@@ -33,7 +33,7 @@ def resolve_model(label: str, settings: ModelSettings, pins: Pins) -> Model:
     }
     return Model(
         label=label,
-        settings=settings,
+        settings=found.settings or settings,
         identity=_without_blanks(identity),
         commit=own.commit if own else None,
         tokenizer=used.tokenizer_files(name, template) if used else None,

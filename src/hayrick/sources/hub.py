@@ -21,7 +21,10 @@ OTHER_VOCABULARIES = (
     *("sentencepiece.bpe.model", "sentencepiece.model", "spm.model", "bpe.codes"),
     *("tekken.json", "tiktoken.model"),
 )
-_ANCHORS = ("config.json", *TOKENIZER_FILES)  # Any model or tokenizer has one of these.
+_ADAPTER_WEIGHTS = ("adapter_model.safetensors", "adapter_model.bin", "adapter_model.pt")
+ADAPTER_CONFIG = "adapter_config.json"
+# Any model, tokenizer or adapter has one of these.
+_ANCHORS = ("config.json", *TOKENIZER_FILES, ADAPTER_CONFIG)
 # In the order in which transformers looks for them.
 _CHECKPOINTS = (
     *("model.safetensors", "model.safetensors.index.json"),
@@ -41,7 +44,7 @@ def download_tokenizer(name: str, revision: str | None = None) -> Path:
                 return folder
             raise
         folder = _download(name, revision, anchor).parent
-        _download_any(name, folder, _ANCHORS)
+        _download_any(name, folder, ("config.json", *TOKENIZER_FILES))
         if not (folder / "tokenizer.json").exists():
             _download_any(name, folder, OTHER_VOCABULARIES)
         return folder
@@ -63,6 +66,20 @@ def download_weights(name: str, commit: str) -> Path:
         if checkpoint.endswith(".index.json"):
             for shard in sorted(set(json.loads(path.read_bytes())["weight_map"].values())):
                 _download(name, commit, shard)
+        return folder
+
+
+def download_config(name: str, commit: str) -> Path:
+    with _explained(name, progress=False):
+        return _download(name, commit, "config.json")
+
+
+def download_adapter(name: str, commit: str) -> Path:
+    """The folder with a LoRA adapter. A warm cache needs no network."""
+    with _explained(name, progress=sys.stderr.isatty()):
+        folder = _download(name, commit, ADAPTER_CONFIG).parent
+        if not any((folder / file).exists() for file in _ADAPTER_WEIGHTS):
+            _download_any(name, folder, _ADAPTER_WEIGHTS)
         return folder
 
 

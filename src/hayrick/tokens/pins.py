@@ -6,12 +6,12 @@ import fnmatch
 import json
 import shutil
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from hayrick.core import console
-from hayrick.core.errors import HayrickError, first_line
+from hayrick.core.errors import HayrickError
 from hayrick.core.files import atomic, read_json, user_path, write_json
 from hayrick.core.hashing import bytes_digest, digest
 from hayrick.core.tokenizers import TIKTOKEN_SUFFIX, TokenizerFiles
@@ -20,6 +20,7 @@ from hayrick.sources.fetch import fetch_all
 from hayrick.sources.hub import OTHER_VOCABULARIES, TOKENIZER_FILES
 from hayrick.storage.store import Store
 from hayrick.tokens.encodings import ENCODINGS
+from hayrick.tokens.windows import is_prescaled, read_config, window_of
 
 LOCK_FILE = "hayrick.lock"
 WEIGHT_FILES = ("*.safetensors", "pytorch_model*.bin", "*.gguf")
@@ -34,6 +35,7 @@ class Pinned:
     commit: str | None
     tokenizer: dict[str, str]  # SHA-256 by file name.
     window: int | None
+    config: dict[str, Any] | None = None  # What decides the window. Older pins lack it.
 
     def tokenizer_files(self, name: str, template: str | None = None) -> TokenizerFiles:
         if not self.tokenizer:
@@ -81,6 +83,28 @@ class Pins:
             raise HayrickError(f"There is no folder {name}. Correct the path in params.yaml.")
         return self._pin_published(name, revision)
 
+    def pin_model(self, name: str, revision: str | None = None) -> Pinned:
+        """Pin weights that we load, whose window must be right."""
+        return self._with_config(name, revision, self.pin(name, revision))
+
+    def _with_config(self, name: str, revision: str | None, pinned: Pinned) -> Pinned:
+        """Work an older pin's window out again, at the same commit: it may be too long."""
+        if pinned.config is not None or pinned.commit is None:
+            return pinned
+        entry = f"{name}@{revision or 'main'}"
+        mirrored = self._from_mirror(entry, pinned)
+        config = mirrored.config if mirrored else None
+        try:
+            config = config or read_config(hub.download_config(name, pinned.commit))
+        except HayrickError:
+            kind = pinned.tokenizer.get("config.json")
+            if kind and is_prescaled(json.loads(self.store.source(kind).read_bytes())):
+                raise
+            return pinned  # Its window can stand, so stored replies can be scored with no network.
+        pinned = replace(pinned, window=window_of(config), config=config)
+        self._lock.repositories[entry] = pinned
+        return pinned
+
     def _pin_published(self, name: str, revision: str | None) -> Pinned:
         if name in ENCODINGS:
             # A clone on another machine has no mirror, but it has what was read from it.
@@ -101,7 +125,8 @@ class Pins:
     def put_in_mirror(self, name: str, revision: str | None, mirror: Path) -> str:
         """Copy a Hub repository's tokenizer and its pin into a mirror, and name the folder."""
         entry = f"{name}@{revision or 'main'}"
-        pinned, folder = self._pin_published(name, revision), _in_mirror(mirror, entry)
+        pinned = self._with_config(name, revision, self._pin_published(name, revision))
+        folder = _in_mirror(mirror, entry)
         for file, sha256 in pinned.tokenizer.items():
             with atomic(folder / file) as temporary:
                 shutil.copyfile(self.store.source(sha256), temporary)
@@ -148,7 +173,8 @@ class Pins:
         if hashes and (kind := _model_kind(folder / "config.json")):
             self.store.add_source_bytes(kind)
             hashes["config.json"] = bytes_digest(kind)
-        return Pinned(commit, hashes, _window(folder / "config.json"))
+        config = read_config(folder / "config.json")
+        return Pinned(commit, hashes, window_of(config), config)
 
 
 def tokenizer_paths(folder: Path) -> list[Path]:
@@ -187,33 +213,28 @@ def _model_kind(config: Path) -> bytes | None:
     return json.dumps(kept).encode() if kept else None
 
 
-def _window(config: Path) -> int | None:
-    if not config.exists():
-        return None
-    try:
-        settings = json.loads(config.read_bytes())
-        settings = settings.get("text_config") or settings
-        scaling = settings.get("rope_parameters") or settings.get("rope_scaling") or {}
-        window = settings.get("max_position_embeddings") or settings.get("n_positions")
-        if scaling.get("rope_type", scaling.get("type")) in ("yarn", "linear", "dynamic"):
-            unscaled = scaling.get("original_max_position_embeddings", window)
-            window = max(window, unscaled * scaling.get("factor", 1))
-        return None if window is None else int(window)
-    except (ValueError, TypeError, AttributeError) as error:
-        raise HayrickError(f"{config} is damaged ({first_line(error)}). Restore it.") from None
-
-
 def hash_weights(folder: Path, store: Store) -> str:
     """One hash over all the files in a checkpoint that can change a reply."""
-
-    def matching(*patterns: str) -> list[Path]:
-        files = (path for path in folder.iterdir() if path.is_file())
-        return [p for p in files if any(fnmatch.fnmatch(p.name, pattern) for pattern in patterns)]
-
-    if not matching(*WEIGHT_FILES):
+    if not _matching(folder, *WEIGHT_FILES):
         raise HayrickError(
             f"{folder} holds no model weights. Name a folder that 'save_pretrained' wrote."
         )
-    files = [*matching(*WEIGHT_FILES, *CONFIG_FILES, "*.py"), *tokenizer_paths(folder)]
+    files = [*_matching(folder, *WEIGHT_FILES, *CONFIG_FILES, "*.py"), *tokenizer_paths(folder)]
+    return _hash_files(folder, files, store)
+
+
+def hash_adapter(folder: Path, store: Store) -> str:
+    """One hash over a LoRA adapter's files, without the training state saved beside them."""
+    if not (folder / hub.ADAPTER_CONFIG).is_file():
+        raise HayrickError(f"There is no {folder / hub.ADAPTER_CONFIG}. Name an adapter's folder.")
+    return _hash_files(folder, _matching(folder, "adapter_*", "*.safetensors"), store)
+
+
+def _matching(folder: Path, *patterns: str) -> list[Path]:
+    files = (path for path in folder.iterdir() if path.is_file())
+    return [p for p in files if any(fnmatch.fnmatch(p.name, pattern) for pattern in patterns)]
+
+
+def _hash_files(folder: Path, files: list[Path], store: Store) -> str:
     hashing = console.progress(f"Hashing {folder.name}", files, unit="file")
     return digest({path.name: store.file_digest(path) for path in hashing})

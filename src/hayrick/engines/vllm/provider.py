@@ -1,15 +1,15 @@
-"""The `vllm` engine: Hayrick starts `vllm serve` from vLLM's own environment, and stops it."""
+"""Identify a model that vLLM serves, and start its replicas."""
 
 import json
 import os
 import shutil
 import threading
 import uuid
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 from pydantic import Field, JsonValue, model_validator
 
@@ -32,28 +32,14 @@ from hayrick.engines.base import (
 )
 from hayrick.engines.openai import wire
 from hayrick.engines.openai.settings import OpenAISettings, RequestSettings
+from hayrick.engines.vllm import arguments, rope
+from hayrick.engines.vllm.arguments import Adapter, Flag
+from hayrick.sources import hub
 from hayrick.storage.workspace import Workspace
 from hayrick.tokens.counts import tokenizer_folder
-from hayrick.tokens.pins import Pins
+from hayrick.tokens.pins import Pins, hash_adapter, is_hub_name, split_revision
 
 _DYING_SECONDS = 5.0  # A server that crashes closes its port some time before its process ends.
-_OWN_FLAGS = {
-    **dict.fromkeys(("--host", "--port", "--served-model-name", "--api-key"), "Hayrick sets it"),
-    "--hf-token": "a token belongs in the environment variable HF_TOKEN",
-    "--max-model-len": "use the setting 'context_window'",
-    "--tensor-parallel-size": "use the setting 'tensor_parallel'",
-    "-tp": "use the setting 'tensor_parallel'",
-    "--chat-template": "use the setting 'chat_template'",
-    "--tokenizer": "use the setting 'tokenizer'",
-    "--revision": "use the setting 'revision'",
-}
-# vLLM's flags for speed, memory and logs. Any other is taken to change replies.
-_HARMLESS_FLAGS = {
-    *("--gpu-memory-utilization", "--kv-cache-memory-bytes", "--cpu-offload-gb", "--swap-space"),
-    *("--max-num-seqs", "--max-num-batched-tokens", "--enforce-eager", "--download-dir"),
-    *("--enable-prefix-caching", "--no-enable-prefix-caching", "--enable-chunked-prefill"),
-    *("--disable-log-stats", "--uvicorn-log-level", "--distributed-executor-backend"),
-}
 
 
 class VllmSettings(LocalSettings, RequestSettings):
@@ -67,9 +53,18 @@ class VllmSettings(LocalSettings, RequestSettings):
 
     @model_validator(mode="after")
     def _no_own_flags(self) -> Self:
-        if clash := [flag for flag in map(_flag_name, self.args) if flag in _OWN_FLAGS]:
-            raise ValueError(f"take {clash[0]} out of 'args': {_OWN_FLAGS[clash[0]]}")
+        if clash := arguments.own_flag_clash(self.flags, "'args'"):
+            raise ValueError(clash)
         return self
+
+    @property
+    def flags(self) -> list[Flag]:
+        return arguments.parse(self.args)
+
+    @property
+    def gpus(self) -> int:
+        """For each replica."""
+        return arguments.gpus_needed(self.flags, self.tensor_parallel)
 
 
 class VllmEngine:
@@ -92,33 +87,30 @@ class VllmProvider(Provider[VllmSettings]):
 
     def capabilities(self, settings: VllmSettings) -> Capabilities:
         replicas = settings.replicas or 1
-        return Capabilities(
-            local=True, gpus=settings.tensor_parallel, replicas=replicas, prefill=True
-        )
+        return Capabilities(local=True, gpus=settings.gpus, replicas=replicas, prefill=True)
 
     def one_replica(self, settings: VllmSettings) -> VllmSettings:
         return settings.model_copy(update={"replicas": None})  # Ray shows it only its own GPUs.
 
     def identify(self, settings: VllmSettings, pins: Pins) -> ModelIdentity:
-        identity = pinned_identity(
-            settings,
-            pins,
-            extra_body=settings.extra_body,
-            quantization=settings.quantization,
-            rope_scaling=settings.rope_scaling,
-            args=_output_changing(settings.args),
-        )
-        return replace(identity, window=None) if settings.rope_scaling else identity
+        try:
+            return _identify(settings, pins)
+        except HayrickError as error:
+            raise HayrickError(f"vllm:{settings.model}: {error}") from None
+
+    def superseded(self, identity: Mapping[str, Any]) -> str | None:
+        serving = identity.get("serving", {})
+        flags = arguments.parse(serving.get("args", ()))
+        if arguments.last_value(flags, "--lora-modules"):
+            return "the base model was asked, and not its adapter"
+        with suppress(HayrickError):  # vLLM cannot have started with unreadable overrides.
+            if _scales(serving.get("rope_scaling"), flags) and not serving.get("rope_merged"):
+                return "the rope scaling replaced the model's own rope parameters, or was ignored"
+        return None
 
     def check(self, model: Model[VllmSettings], workspace: Workspace) -> int | None:
-        settings = model.settings
-        _program(settings, workspace)
-        if settings.rope_scaling and "--hf-overrides" in map(_flag_name, settings.args):
-            raise HayrickError(
-                "--hf-overrides in 'args' would replace 'rope_scaling'; put the scaling into it as "
-                "'rope_parameters' instead"
-            )
-        return settings.context_window or model.own_window
+        _program(model.settings, workspace)
+        return model.settings.context_window or model.own_window
 
     @contextmanager
     def start(
@@ -127,20 +119,21 @@ class VllmProvider(Provider[VllmSettings]):
         from hayrick.engines.openai.client import Client
 
         settings, logs = model.settings, workspace.private / "logs"
-        shares = share_gpus(settings, gpus.visible())
+        shares, adapter = share_gpus(settings, gpus.visible()), _load_adapter(model, workspace)
         console.say(f"Starting vLLM for {model.label}: {console.count(len(shares), 'replica')}")
         with ExitStack() as running:
             servers = []
             for devices in shares:
                 port, log = free_port(), logs / f"vllm-{short(model.id)}-{uuid.uuid4().hex[:6]}.log"
                 environment = _environment(_program(settings, workspace), devices)
-                command = serve_command(model, workspace, port)
+                command = serve_command(model, adapter, workspace, port)
                 servers.append(
                     running.enter_context(Service("vLLM", command, port, log, environment))
                 )
             for server in servers:
                 server.wait_until_healthy("/health", settings.startup_timeout, cancelled)
             shared = {name: getattr(settings, name) for name in RequestSettings.model_fields}
+            shared["model"] = adapter.name if adapter else settings.model
             urls = tuple(f"{server.url}/v1" for server in servers)
             client = Client(OpenAISettings.model_construct(base_url=urls, **shared))
             yield VllmEngine(running.enter_context(closing(client)), servers)
@@ -149,18 +142,75 @@ class VllmProvider(Provider[VllmSettings]):
         return wire.read_response(response.status, wire.parse_body(response.body), prefill)
 
 
-def _flag_name(word: str) -> str:
-    return word.partition("=")[0].replace("_", "-")
+def _identify(settings: VllmSettings, pins: Pins) -> ModelIdentity:
+    """The identity, and the settings with `args` rewritten to what vLLM must be given."""
+    written = settings.flags
+    in_file = arguments.from_config_file(written, pins.locate)
+    flags = [*in_file, *written]
+    adapter, scales = arguments.adapter_of(flags), _scales(settings.rope_scaling, flags)
+    identifying = flags if adapter or scales else written
+    identity = pinned_identity(
+        settings,
+        pins,
+        extra_body=settings.extra_body,
+        quantization=settings.quantization,
+        rope_scaling=settings.rope_scaling,
+        rope_merged=scales,  # Earlier releases passed the scaling alone, and got other replies.
+        adapter=adapter and _adapter_identity(adapter, pins),
+        args=arguments.output_changing([f for f in identifying if f.name != "--lora-modules"]),
+    )
+    given = arguments.hf_overrides(flags)
+    overrides, window = _overrides_and_window(settings, identity, flags, given)
+    args = arguments.words_without([*arguments.parallel_flags(in_file), *written], "--lora-modules")
+    if overrides != given:
+        args = arguments.words_without(arguments.parse(args), "--hf-overrides")
+        args += ["--hf-overrides", json.dumps(overrides)]
+    resolved = settings.model_copy(update={"args": (*args, *(adapter.words if adapter else ()))})
+    arguments.gpus_needed(flags, settings.tensor_parallel)  # Raises for a size that is no number.
+    return replace(identity, window=window, settings=resolved)
 
 
-def _output_changing(arguments: Sequence[str]) -> list[str]:
-    kept, keeping = [], True
-    for word in arguments:
-        if word.startswith("-"):
-            keeping = _flag_name(word) not in _HARMLESS_FLAGS
-        if keeping:
-            kept.append(word)
-    return kept
+def _scales(scaling: Mapping[str, Any] | None, flags: Sequence[Flag]) -> bool:
+    return bool(scaling) or rope.sets_rope(arguments.hf_overrides(flags))
+
+
+def _overrides_and_window(
+    settings: VllmSettings, identity: ModelIdentity, flags: Sequence[Flag], given: dict[str, Any]
+) -> tuple[dict[str, Any], int | None]:
+    """With no window, vLLM derives its own, and refuses the prompts that exceed it."""
+    config, names = identity.pinned and identity.pinned.config, {flag.name for flag in flags}
+    if not config or "--hf-config-path" in names:
+        if _scales(settings.rope_scaling, flags):
+            raise HayrickError(
+                "Rope scaling needs the model's own config.json. Check that it can be read, and "
+                "take any --hf-config-path out of 'args'."
+            )
+        return given, None if config else identity.window
+    overrides, window = rope.apply_scaling(config, settings.rope_scaling, given)
+    if "--disable-sliding-window" in names:
+        return overrides, None
+    return overrides, window if overrides != given else rope.default_window(config, window)
+
+
+def _adapter_identity(adapter: Adapter, pins: Pins) -> dict[str, Any]:
+    folder = pins.locate(adapter.path)
+    if not is_hub_name(adapter.path, folder):
+        return {"sha256": hash_adapter(folder, pins.store), **adapter.options}
+    name, revision = split_revision(adapter.path, folder)
+    return {"repository": name, "commit": pins.pin(name, revision).commit, **adapter.options}
+
+
+def _load_adapter(model: Model[VllmSettings], workspace: Workspace) -> Adapter | None:
+    """The adapter in a folder. Given a Hub name, vLLM would take its newest commit."""
+    adapter = arguments.adapter_of(model.settings.flags)
+    if adapter is None:
+        return None
+    pinned = model.identity["serving"]["adapter"]
+    if "commit" in pinned:
+        folder = hub.download_adapter(pinned["repository"], pinned["commit"])
+    else:
+        folder = workspace.locate(adapter.path)
+    return replace(adapter, path=str(folder))
 
 
 def _program(settings: VllmSettings, workspace: Workspace) -> Path:
@@ -175,9 +225,11 @@ def _program(settings: VllmSettings, workspace: Workspace) -> Path:
     return Path(found)
 
 
-def serve_command(model: Model[VllmSettings], workspace: Workspace, port: int) -> list[str]:
+def serve_command(
+    model: Model[VllmSettings], adapter: Adapter | None, workspace: Workspace, port: int
+) -> list[str]:
     settings = model.settings
-    tokenizer = None
+    tokenizer, config = None, arguments.last_value(settings.flags, "--config")
     if settings.tokenizer and model.tokenizer:
         tokenizer = tokenizer_folder(model.tokenizer, workspace.store)
     options = {
@@ -191,11 +243,10 @@ def serve_command(model: Model[VllmSettings], workspace: Workspace, port: int) -
         "--tokenizer-revision": None if tokenizer else model.commit,
         "--chat-template": settings.chat_template and workspace.locate(settings.chat_template),
         "--tensor-parallel-size": settings.tensor_parallel,
-        "--max-model-len": settings.context_window,
+        "--max-model-len": settings.context_window or model.own_window,
         "--dtype": settings.dtype,
         "--quantization": settings.quantization,
-        "--hf-overrides": settings.rope_scaling
-        and json.dumps({"rope_parameters": settings.rope_scaling}),
+        "--config": config and workspace.locate(config),
     }
     return [
         str(_program(settings, workspace)),
@@ -204,7 +255,8 @@ def serve_command(model: Model[VllmSettings], workspace: Workspace, port: int) -
         settings.model if model.commit else str(workspace.locate(settings.model)),
         *(word for flag, value in options.items() if value for word in (flag, str(value))),
         "--enable-prompt-tokens-details",
-        *settings.args,
+        *arguments.words_without(settings.flags, "--config", "--lora-modules"),
+        *(["--enable-lora", *adapter.words] if adapter else ()),
     ]
 
 
@@ -212,12 +264,14 @@ def share_gpus(settings: VllmSettings, devices: Sequence[str]) -> list[Sequence[
     """The devices of each replica: by default as many replicas as the GPUs allow."""
     if not devices:
         return [()] * (settings.replicas or 1)
-    each = settings.tensor_parallel
+    each = settings.gpus
+    if arguments.last_value(settings.flags, "--distributed-executor-backend") == "ray":
+        each = min(each, len(devices))  # vLLM's own Ray cluster may supply the rest.
     replicas = settings.replicas or max(len(devices) // each, 1)
     if replicas * each > len(devices):
         raise HayrickError(
             f"{replicas * each} GPUs are needed ({replicas} × {each}) and {len(devices)} are "
-            "visible; lower 'replicas' or 'tensor_parallel'"
+            "visible; lower 'replicas', 'tensor_parallel' or the parallel sizes in 'args'"
         )
     return [devices[index * each : (index + 1) * each] for index in range(replicas)]
 
