@@ -48,6 +48,7 @@ class ModelIdentity:
     serving: Mapping[str, Any] = field(default_factory=dict)  # Blank values are left out.
     pinned: Pinned | None = None  # The repository or folder, if the engine loads it itself.
     window: int | None = None  # By its configuration.
+    settings: ModelSettings | None = None  # To start with, if files that they name add to them.
 
 
 @dataclass(frozen=True)
@@ -132,6 +133,7 @@ class Provider(Protocol[S]):
         return model
 
     def superseded(self, identity: Mapping[str, Any]) -> str | None:
+        """Why the scores stored under an earlier release's identity cannot be trusted, if so."""
         return None
 
     def effective(self, settings: S, decoding: Decoding) -> Decoding:
@@ -186,7 +188,7 @@ def _stored_settings(given: dict[str, Any]) -> Any:
 
 def pinned_identity(settings: LocalSettings, pins: Pins, **serving: Any) -> ModelIdentity:
     """The identity of weights that we load: their Hub commit, or the hash of their files."""
-    pinned = pins.pin(settings.model, settings.revision)
+    pinned = pins.pin_model(settings.model, settings.revision)
     serving = {"dtype": None if settings.dtype == "auto" else settings.dtype, **serving}
     name, weights = settings.model, {"commit": pinned.commit or ""}
     if pinned.commit is None:

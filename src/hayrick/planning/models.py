@@ -36,7 +36,7 @@ def resolve_model(label: str, settings: ModelSettings, pins: Pins, *, ask: bool 
     tokenizer = used.tokenizer_files(name, template) if used else None
     model = Model(
         label=label,
-        settings=settings,
+        settings=found.settings or settings,
         identity=_without_blanks(identity),
         commit=own.commit if own else None,
         tokenizer=tokenizer,
