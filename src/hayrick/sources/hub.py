@@ -70,13 +70,13 @@ def download_weights(name: str, commit: str) -> Path:
 
 
 def download_config(name: str, commit: str) -> Path:
-    with _explained(name, progress=False):
+    with _hub_errors(name, progress=False):
         return _download(name, commit, "config.json")
 
 
 def download_adapter(name: str, commit: str) -> Path:
     """The folder with a LoRA adapter. A warm cache needs no network."""
-    with _explained(name, progress=sys.stderr.isatty()):
+    with _hub_errors(name, progress=sys.stderr.isatty()):
         folder = _download(name, commit, ADAPTER_CONFIG).parent
         if not any((folder / file).exists() for file in _ADAPTER_WEIGHTS):
             _download_any(name, folder, _ADAPTER_WEIGHTS)
