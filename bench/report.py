@@ -22,7 +22,7 @@ from hayrick.core.task import AnswerKey, Sample
 from hayrick.data.dataset import Dataset
 from hayrick.data.haystacks import write_haystack
 from hayrick.scoring.records import Details, Record, ReplyLink
-from hayrick.scoring.summaries import suite_means, tally, usage_of
+from hayrick.scoring.summaries import scores_of, suite_means, tally, usage_of
 from hayrick.storage.replies import encode_reply
 from support.browser import Visit, chromium
 from support.lab import Lab, served
@@ -108,7 +108,9 @@ def fill(lab):
     scores = [
         s for model in range(MODELS) for s in write_scores(store, model, specs, template, like)
     ]
-    for record in list(suite_means(scores, template.made)):
+    details = ((s, read_json(store.details(s.score_id), Details)) for s in scores)
+    scored = {s.score_id: scores_of(s.task, own.samples) for s, own in details}
+    for record in list(suite_means(scores, template.made, scored)):
         store.score(record.score_id).write_bytes(to_json(record))
         scores.append(record.summary)
     write_json(workspace.data / "scores/scores.json", scores)

@@ -29,6 +29,9 @@ from hayrick.versioning.template import upgrade_if_unedited
 
 # What a run writes, and the settings that it was made with. Nothing else is ever committed.
 _RESULT = ("params.yaml", "dvc.lock", LOCK_FILE, "data/metrics.json", "data/status")
+# The gate's `alpha` is the chance of any false alarm in so many runs, so each gets an equal share.
+# Measuring again before an alarm would not do: a lucky baseline is just as lucky the second time.
+RUNS_PER_ALPHA = 30
 
 
 @flow(name="hayrick-evaluate")
@@ -68,7 +71,7 @@ def _run_steps(workspace: Workspace) -> list[str | None]:
 
 
 def reproduce(workspace: Workspace) -> None:
-    """Date the trials and run the pipeline. An incomplete result is left for `check`."""
+    """Set the fresh models' trials to today and run the pipeline. `check` reports any gaps."""
     upgrade_if_unedited(workspace.root)
     document = params.read_document(workspace.params)
     fresh = params.parse_document(document, Settings).schedule.fresh
@@ -81,18 +84,22 @@ def reproduce(workspace: Workspace) -> None:
 
 
 def check(workspace: Workspace) -> None:
-    """Raise if a score that no earlier run has tested has dropped, or if any is incomplete."""
+    """Raise if any score is incomplete, or if the gate fails on those not yet tested."""
     scores, gate = current_scores(workspace), load_settings(workspace.params).gate
     problems = [tables.incompleteness(scores)]
     if gate and scores:
         # Each score alerts once, or one bad checkpoint would fail every later run.
         path, rule = workspace.private / "gated.json", gate.model_dump_json()
-        tested = read_json(path, dict[str, list[str]]) if path.exists() else {}
+        gated = read_json(path, dict[str, list[str]]) if path.exists() else {}
+        earlier = [score.score_id for score in scores if score.score_id in gated.get(rule, ())]
         incomplete = [score.score_id for score in scores if not score.complete]
         baseline = find_baseline(workspace, gate.baseline)
-        verdict = check_drops(scores, baseline, gate, skip={*tested.get(rule, ()), *incomplete})
-        if not problems[0]:  # Against an incomplete baseline, nothing has been tested yet.
-            write_json(path, {rule: [score.score_id for score in scores]})
+        nightly = gate.model_copy(update={"alpha": gate.alpha / RUNS_PER_ALPHA})
+        verdict = check_drops(scores, baseline, nightly, skip={*earlier, *incomplete})
+        # A gate that has tested nothing must fail again, as must one with an incomplete baseline.
+        if not problems[0] and (earlier or any(c.p_value is not None for c in verdict.checks)):
+            done = [c.score_id for c in verdict.checks if c.p_value is not None or c.failed]
+            write_json(path, {rule: [*earlier, *filter(None, done)]})
         problems.append(verdict.failure)
     if any(problems):
         raise IncompleteError("\n".join(filter(None, problems)))

@@ -11,18 +11,19 @@ from hayrick.inference.requests import Result
 from hayrick.provenance.history import CURRENT, Current
 from hayrick.scoring.evaluations import keep_record, keep_scores, run_info
 from hayrick.scoring.records import SampleScore, Summary
-from hayrick.scoring.summaries import suite_means
+from hayrick.scoring.summaries import scores_of, suite_means
 from hayrick.stages.runner import main
 from hayrick.storage.workspace import Workspace
 from hayrick.versioning.archive import write_archive
 
 
 def run(workspace: Workspace) -> None:
-    scores, frames = [], []
+    scores, frames, scored = [], [], {}
     for summary, samples, results in keep_scores(workspace):
         scores.append(summary)
+        scored[summary.score_id] = scores_of(summary.task, samples)
         frames.append(_sample_frame(summary, samples, results))
-    suites = list(suite_means(scores, run_info(workspace)))
+    suites = list(suite_means(scores, run_info(workspace), scored))
     for record in suites:
         keep_record(workspace, record, None)
     scores += [record.summary for record in suites]

@@ -6,9 +6,10 @@ import pytest
 
 import hayrick
 from hayrick.benchmarks import SUITES
-from hayrick.statistics import Estimate, average
+from hayrick.scoring.summaries import suite_means
 from support import kit
 from support.lab import served
+from support.summaries import summary
 
 TASKS = [task.name for task in SUITES["helm"].tasks]
 
@@ -72,4 +73,6 @@ def test_pitfall_9_requests_equal_the_reference_byte_for_byte(lab, mirror, scrip
 
 def test_the_suite_mean_gives_a_published_row():
     scores = [0.82, 0.64, 0.82, 0.160, 0.208]  # GPT-4.1 mini
-    assert average([Estimate(s, s, s) for s in scores]).mean == pytest.approx(0.530, abs=5e-4)
+    tasks = zip(SUITES["helm"].tasks, scores, strict=True)
+    (mean,) = suite_means([summary(task.name, 131072, score) for task, score in tasks], None)
+    assert mean.summary.score == pytest.approx(0.530, abs=5e-4)

@@ -31,7 +31,7 @@ def test_every_score_is_listed_and_verifies(old):
     assert len(expected) == 8
     for row in expected:
         found = hayrick.audit(row["score_id"], verify=True, workspace=old.root)["verification"]
-        assert found["status"] in ("verified", EARLIER)
+        assert (found["status"], "interval" in found["not_recomputed"]) == (EARLIER, True)
     old.hayrick("audit", "--verify", "--bundle", "bundle.zip")
     haystacks = old.root.glob("data/haystacks/*/*/*.parquet")
     assert [len(list(read_haystack(path))) for path in haystacks] == [2, 2, 2]
@@ -39,9 +39,13 @@ def test_every_score_is_listed_and_verifies(old):
     assert hayrick.samples(workspace=old.root)["response"].null_count() == 0
 
 
+def responses(lab):
+    return hayrick.samples(workspace=lab.root).drop("score_id").to_dicts()
+
+
 @pytest.mark.parametrize("upgrade", ["by init", "by run"])
 def test_it_runs_from_its_archive_with_the_server_gone(upgrade, old):
-    before = old.scores()
+    before, replies = old.scores(), responses(old)
     (old.root / ".hayrick").rename(old.root / "elsewhere")
     if upgrade == "by init":
         assert "hayrick init --upgrade" in old.dvc("repro", status=255).stderr
@@ -50,10 +54,22 @@ def test_it_runs_from_its_archive_with_the_server_gone(upgrade, old):
     else:
         old.hayrick("run")
     assert not [*old.root.rglob("*.new"), *old.root.glob("stages"), *old.root.glob("flows")]
-    kept = ("score_id", "score", "complete")
-    assert [[row[k] for k in kept] for row in old.scores()] == [
-        [row[k] for k in kept] for row in before
-    ]
+    after, kept = old.scores(), ("model", "task", "length", "dataset_id", "score", "complete")
+    assert [[row[k] for k in kept] for row in after] == [[row[k] for k in kept] for row in before]
+    assert responses(old) == replies
+    for then, now in zip(before, after, strict=True):
+        compared = hayrick.compare(then["score_id"], now["score_id"], workspace=old.root)
+        assert (compared["change"], compared["test"]["difference"]) == (0, 0)
+    hayrick.report(export=old.root / "tables", formats="csv", workspace=old.root)
+    history = "".join(path.read_text() for path in old.root.glob("tables/history-*"))
+    assert any(row["score_id"][:8] in history for row in before)
+
+
+def test_its_current_scores_are_reported_without_a_new_run(old):
+    hayrick.init(old.root, upgrade=True)
+    hayrick.report(export=old.root / "tables", formats="csv", workspace=old.root)
+    boards = "".join(path.read_text() for path in old.root.glob("tables/leaderboard-*"))
+    assert all(f"{row['score']},{row['ci_low']},{row['ci_high']}" in boards for row in old.scores())
 
 
 @pytest.mark.parametrize("name", ["stages/score.py", "flows/infer.py", "dvc.yaml"])

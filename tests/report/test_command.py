@@ -52,9 +52,12 @@ def test_a_leaderboard_has_the_scores_and_ranks_only_complete_ones(exported, rep
 
 def test_an_incomplete_score_enters_no_further_figure(exported):
     effective = rows_of(exported / "effective-length-haystack-needle.csv")
-    assert [effective[m]["above 0.856 (RULER)"] for m in ("strong", "middling")] == [">1k", "256"]
-    assert effective["strong"]["above 0.856 (RULER) range"] == "<256 to >1k"
-    assert effective[f"'{WEAK}"]["above 85% of base"] == ""
+    assert [effective[m]["at or above 0.856 (RULER)"] for m in ("strong", "middling")] == [
+        ">1k",
+        "256",
+    ]
+    assert effective["strong"]["at or above 0.856 (RULER) range"] == "<256 to >1k"
+    assert effective[f"'{WEAK}"]["at or above 85% of base"] == ""
     changes = rows_of(exported / "longscore-haystack-needle.csv")
     assert (changes["strong"]["1k"], changes["flaky"]["1k"]) == ("0.0", "")
     assert float(changes["middling"]["1k"]) < -0.3

@@ -105,12 +105,15 @@ def test_figures_inherit_the_marks_of_their_scores():
 
 
 def test_a_gap_over_lengths_counts_recurring_questions_once():
-    def error(task):
+    def error(task, recurring):
         results = []
         for model, scores in {"a": [0] * 20, "b": [1, 0] * 10}.items():
-            members = [result(model, scores, task=task, length=n) for n in (1, 2, 3, 4)]
+            members = [
+                result(model, scores, task=task, length=n, names=range(first, first + 20))
+                for n, first in enumerate([0] * 4 if recurring else [0, 20, 40, 60], start=1)
+            ]
             mean = result(model, scores, task="ruler", length=None)
             results += [*members, replace(mean, members=members, samples=None)]
         return make_standings(results, "ab")["ruler"][None].tests["a", "b"].standard_error
 
-    assert error("ruler/qa_1") == pytest.approx(2 * error("ruler/vt"))
+    assert error("ruler/qa_1", True) == pytest.approx(2 * error("ruler/vt", False))

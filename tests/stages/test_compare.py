@@ -161,6 +161,12 @@ def test_a_baseline_can_be_a_git_revision_or_a_score(lab, custom_task, scripted_
         hayrick.gate("nothing", workspace=lab.root)
 
 
+def scheduled_check(lab):
+    settings = json.loads((lab.root / "params.yaml").read_text())
+    (lab.root / "params.yaml").write_text(json.dumps({**settings, "gate": {"baseline": "HEAD"}}))
+    evaluate.check(lab.workspace)
+
+
 def test_a_scheduled_gate_tests_new_checkpoints_once_and_passes_new_tasks(
     lab, custom_task, scripted_server
 ):
@@ -172,12 +178,53 @@ def test_a_scheduled_gate_tests_new_checkpoints_once_and_passes_new_tasks(
 
     def check(tasks):
         lab.run(tasks, models={**models, "run/3": bad})
-        settings = json.loads((lab.root / "params.yaml").read_text())
-        (lab.root / "params.yaml").write_text(
-            json.dumps({**settings, "gate": {"baseline": "HEAD"}})
-        )
-        evaluate.check(lab.workspace)
+        scheduled_check(lab)
 
     with pytest.raises(hayrick.IncompleteError, match=r"1 score failed .* run/3"):
         check([task])
     check([task, custom_task(["1"], name="test/new")])
+
+
+def test_the_gate_finds_a_small_drop_in_every_task_by_their_mean(lab, custom_task, scripted_server):
+    tasks = [custom_task(FORTY, name=f"test/t{number}") for number in range(5)]
+    base, new = (served(scripted_server(right_below(right))) for right in (30, 27))
+    lab.run(tasks, models={"base": base, "new": new})
+    done = lab.hayrick("gate", "--baseline", "base", "--json", status=1)
+    *singles, mean = json.loads(done.stdout)["checks"]
+    assert [check["verdict"] for check in singles] == ["ok"] * 5
+    assert (mean["change"], mean["verdict"]) == (pytest.approx(-0.075), "DROP")
+    assert "new on the mean of 5 scores: DROP." in done.stderr
+
+
+def test_the_gate_lists_what_the_run_lacks_and_fails_if_that_is_all(
+    lab, custom_task, scripted_server
+):
+    kept, dropped, other = (custom_task(FORTY, name=f"test/{name}") for name in "abc")
+    lab.run([kept, dropped], model := served(scripted_server(right_below(30))))
+    lab.git("add", "--all")
+    lab.git("commit", "-m", "Baseline")
+    lab.run(kept, model)
+    *_, last = lab.hayrick("gate", "--baseline", "HEAD").stdout.splitlines()
+    assert (dropped in last, last.endswith("not tested: the run lacks it")) == (True, True)
+    lab.run(other, model)
+    done = lab.hayrick("gate", "--baseline", "HEAD", status=1)
+    assert (done.stdout.count("not tested"), "could test no score" in done.stderr) == (2, True)
+    for _night in range(2):
+        with pytest.raises(hayrick.IncompleteError, match="could test no score"):
+            scheduled_check(lab)
+
+
+def test_a_scheduled_gate_shares_alpha_among_its_nights(lab, custom_task, scripted_server):
+    task, server = custom_task(FORTY), scripted_server(right_below(30))
+    lab.run(task, served(server))
+    lab.git("add", "--all")
+    lab.git("commit", "-m", "Baseline")
+    server.script = right_below(24)  # As bad a night as one in 64.
+    lab.run(task, served(server, trial="1"))
+    assert not hayrick.gate("HEAD", workspace=lab.root)["passed"]
+    scheduled_check(lab)
+    scheduled_check(lab)  # Nothing is new, which is no failure.
+    server.script = right_below(19)
+    lab.run(task, served(server, trial="2"))
+    with pytest.raises(hayrick.IncompleteError, match="DROP"):
+        scheduled_check(lab)

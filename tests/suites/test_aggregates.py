@@ -49,11 +49,6 @@ def test_ruler_is_summed_up_over_its_six_lengths():
     assert overall.figures == pytest.approx(published, abs=1e-3)
 
 
-def test_only_rulers_generated_tasks_gain_precision_from_more_lengths():
-    *_, overall = means("ruler", dict.fromkeys(LENGTHS, 0.5), ci_low=0.4, ci_high=0.6)
-    assert overall.ci_high - 0.5 == pytest.approx(0.1 * (11 * 6 + 2 * 6**2) ** 0.5 / (13 * 6))
-
-
 def test_other_lengths_are_unofficial_and_an_incomplete_run_has_no_effective_length():
     assert [each.length for each in means("ruler", {4096: 1})] == [4096]
     overall = means("ruler", {4096: 1, 8192: 1})[-1]

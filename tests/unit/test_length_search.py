@@ -5,11 +5,20 @@ import statistics
 import pytest
 
 from hayrick import HayrickError
-from hayrick.statistics.length_search import find_effective_length, look_sizes, running_interval
+from hayrick.statistics import length_search
+from hayrick.statistics.length_search import look_sizes, running_interval
 
 LENGTHS = [4096 << step for step in range(6)]
 CAP = 100
 THRESHOLDS = (0.5, 0.7, 0.85)
+
+
+def find_effective_length(lengths, threshold, cap, scores_at, document=lambda number: number):
+    def with_clusters(length, count):
+        scores = scores_at(length, count)
+        return scores, [document(number) for number in range(len(scores))]
+
+    return length_search.find_effective_length(lengths, threshold, cap, with_clusters)
 
 
 def binary(rng, mean):
@@ -65,7 +74,7 @@ def test_the_interval_covers_the_true_score_at_every_look_at_once(draw, truth):
     rng, covered = random.Random(1), []
     for _ in range(120):
         scores = [draw(rng, truth) for _ in range(60)]
-        intervals = (running_interval(scores[:count]) for count in range(5, 61, 5))
+        intervals = (running_interval(scores[:count], range(count)) for count in range(5, 61, 5))
         covered.append(all(low <= truth <= high for _, low, high in intervals))
     assert statistics.fmean(covered) >= 0.95
 
@@ -90,6 +99,12 @@ def test_a_mean_that_the_rest_could_hardly_turn_decides_early_and_is_unsettled()
     (look,) = find_effective_length([512], 0.5, 40, lambda _, n: ([0, 1, 1, 1, 1, 1] * 7)[:n]).looks
     assert (look.samples, look.decision, look.settled) == (18, "holds", False)
     assert look.ci_low < 0.5
+
+
+def test_one_documents_questions_do_not_decide_for_the_documents_to_come():
+    scores = [1] * 25 + [0] * 75
+    found = find_effective_length([512], 0.5, CAP, lambda _, n: scores[:n], lambda n: n // 25)
+    assert (found.failed_at, found.looks[0].decision) == (512, "open")
 
 
 def test_a_task_with_few_samples_is_decided_by_those_it_has():

@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -5,7 +6,8 @@ from scipy import stats
 
 from hayrick.core.task import AnswerKey, Score
 from hayrick.scorers.metrics import rouge_l, score_exact, score_substring, word_f1
-from hayrick.statistics import Estimate, average, estimate_mean
+from hayrick.statistics import estimate_mean, estimate_means
+from support.simulation import Drawn, suite_of
 
 vocabulary = st.sampled_from(
     [
@@ -51,11 +53,20 @@ def test_exact_match_and_f1():
 def test_binary_scores_get_wilsons_interval(right, wrong):
     if right + wrong:
         theirs = stats.binomtest(right, right + wrong).proportion_ci(method="wilson")
-        assert estimate_mean([1.0] * right + [0.0] * wrong)[1:] == pytest.approx(tuple(theirs))
+        _, low, high = estimate_mean([1.0] * right + [0.0] * wrong)
+        # After a few failures Wilson's upper end is too low, and after a few successes the reverse.
+        assert low == pytest.approx(theirs.low) or (0 < right < 10 and low < theirs.low)
+        assert high == pytest.approx(theirs.high) or (0 < wrong < 10 and high > theirs.high)
+
+
+def test_one_failure_gets_about_the_poisson_bound():
+    assert (
+        0.03 / 1000 < 1 - estimate_mean([1.0] * 999 + [0.0]).high <= stats.gamma.ppf(0.05, 1) / 1000
+    )
 
 
 def test_graded_scores_get_students_interval():
-    scores = [0.2, 0.5, 0.35, 0.41, 0.6]
+    scores = [0.1, 0.5, 0.4, 0.3, 0.7] * 8
     assert estimate_mean(scores)[1:] == pytest.approx(
         tuple(stats.ttest_1samp(scores, 0).confidence_interval())
     )
@@ -63,4 +74,6 @@ def test_graded_scores_get_students_interval():
 
 
 def test_a_mean_of_four_has_half_the_margin():
-    assert average([Estimate(0.5, 0.4, 0.7)] * 4) == pytest.approx((0.5, 0.45, 0.6))
+    task = Drawn(np.array([[0.2, 0.8] * 200]), 0.5)
+    (one,), (four,) = (estimate_means(suite_of([task] * count)) for count in (1, 4))
+    assert (four.mean, four.high - 0.5) == pytest.approx((0.5, (one.high - 0.5) / 2), rel=0.01)

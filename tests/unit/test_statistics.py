@@ -10,6 +10,7 @@ from hayrick.statistics import (
     long_score,
     spearman,
 )
+from hayrick.statistics.length_search import find_effective_length
 
 TWENTY = [number // 5 for number in range(100)]
 
@@ -43,13 +44,19 @@ def test_little_or_no_spread_leaves_room_for_cases_that_were_not_drawn():
     [
         ((0.9, 0.9, 0.9), ">16k"),
         ((0.9, 0.5, 0.9), "4k"),
-        ((THRESHOLD + 1e-15, 0.9, 0.9), "<4k"),
+        ((0.85, 0.9, 0.9), "<4k"),
     ],
 )
 def test_the_effective_length_follows_ruler(scores, label):
     by_length = dict(zip((4096, 8192, 16384), scores, strict=True))
     assert effective_length(by_length, THRESHOLD)[1] == label
     assert over_lengths(by_length)["effective_length"] == label.upper()
+
+
+@pytest.mark.parametrize("score", [17 / 20, 0.85 - 1e-15, 0.85 + 1e-15])
+def test_a_score_at_the_threshold_holds_in_a_search_and_in_the_report(score):
+    found = find_effective_length([4096], 0.85, 20, lambda _, n: ([score] * n, range(n)))
+    assert found.effective_length == effective_length({4096: score}, 0.85)[0] == 4096
 
 
 def test_a_length_with_no_score_neither_passes_nor_fails():

@@ -1,7 +1,7 @@
 """`hayrick find-length`: the greatest length at which a model's score on a task holds."""
 
 import functools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -20,6 +20,7 @@ from hayrick.planning.plans import Evaluation, RunPlan
 from hayrick.planning.resolve import make_plans, open_pins, require_scorers
 from hayrick.planning.selection import Selection, select
 from hayrick.planning.specs import with_search_defaults
+from hayrick.scoring.clusters import cluster_of
 from hayrick.scoring.evaluations import keep_scores
 from hayrick.scoring.records import SampleScore, Summary
 from hayrick.stages.scratch import scratch_run
@@ -36,7 +37,7 @@ _CUT_OFF = "the reply was cut off at its budget, which 'max_tokens' and 'thinkin
 @dataclass(frozen=True)
 class ScoredLook(Look):
     score_id: str
-    notes: dict[str, int]  # A length can fail for a reason that is not its own.
+    notes: dict[str, int]  # They may show that a length failed for another reason than its size.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,7 +63,7 @@ class _OutOfReachError(HayrickError):
 def find_length(
     *, threshold: float = 0.85, workspace: str | Path | None = None, **selection: Any
 ) -> list[dict[str, Any]]:
-    """For each selected model and task, search the lengths for the last that scores `threshold`.
+    """For each selected model and task, find the last length that scores `threshold` or more.
 
     The selection is that of `run`, but `params.yaml` stays as it is. `lengths` are those to try,
     by default 4k to 128k, and `samples` the most at each, by default 100. Each result has
@@ -119,7 +120,7 @@ def _search(
 ) -> LengthSearch:
     first = next(iter(ladder.values()))
     name = f"{first.model} on {first.spec.task}"
-    seen: dict[int, dict[tuple[str, int], float]] = {length: {} for length in ladder}
+    seen: dict[int, dict[str, SampleScore]] = {length: {} for length in ladder}
     summaries: dict[tuple[int, int], Summary] = {}
     cap = first.spec.samples or 0
     # An earlier run may have left its lengths and samples in params.yaml.
@@ -128,7 +129,7 @@ def _search(
         f"{console.count(cap, 'sample')} at each. --length and --samples change that."
     )
 
-    def scores_at(length: int, count: int) -> list[float]:
+    def scores_at(length: int, count: int) -> tuple[list[float], list[Hashable]]:
         evaluation = ladder[length]
         summary, samples = evaluate(
             replace(evaluation, spec=replace(evaluation.spec, samples=count))
@@ -142,7 +143,7 @@ def _search(
                 f"{name} at {show_length(length)} is incomplete: {'; '.join(summary.problems)}. "
                 "Mend that and search again; every stored reply is kept."
             )
-        own = {(each.source_id, each.occurrence): each.score or 0.0 for each in samples}
+        own = {each.name: each for each in samples}
         if len(own) > count or not seen[length].keys() <= own.keys():
             raise HayrickError(
                 f"{summary.task} does not draw its samples one by one, which a search needs. "
@@ -151,7 +152,8 @@ def _search(
         # The intervals need the earlier samples to stay first.
         seen[length] |= own
         summaries[length, len(own)] = summary
-        return list(seen[length].values())
+        ordered = seen[length].values()
+        return [each.score or 0.0 for each in ordered], list(map(cluster_of, ordered))
 
     def search(lengths: Sequence[int]) -> Search:
         return find_effective_length(lengths, threshold, cap, remembered)

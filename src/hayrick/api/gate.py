@@ -23,23 +23,20 @@ def gate(
 ) -> dict[str, Any]:
     """Test the current scores against a baseline: a model's name, a git revision or a score's id.
 
-    `passed` is false if a score fell by more than `threshold` and by more than chance explains at
-    the level `alpha`, or cannot be compared. What is not given comes from `gate` in `params.yaml`.
+    `passed` is false if a score, or a model's mean over its scores, fell by more than `threshold`
+    and by more than chance explains at the level `alpha`. It is also false if a score cannot be
+    compared, or if nothing could be tested. What is not given comes from `gate` in `params.yaml`.
     """
     given = {"baseline": baseline, "threshold": threshold, "alpha": alpha}
     return as_dict(run_gate(Workspace.find(workspace), given))
 
 
 def run_gate(workspace: Workspace, given: Mapping[str, object]) -> Verdict:
+    """Run the gate with the saved settings, overridden by those in `given` that are not None."""
     saved = load_settings(workspace.params).gate
     chosen = saved.model_dump() if saved else {}
     chosen |= {name: value for name, value in given.items() if value is not None}
     if "baseline" not in chosen:
         raise HayrickError("There is no baseline. Pass --baseline, or set 'gate' in params.yaml.")
     rule = GateSettings.parse(chosen, "gate")
-    verdict = check_drops(current_scores(workspace), find_baseline(workspace, rule.baseline), rule)
-    if not verdict.checks:
-        raise HayrickError(
-            "There is no current score to test against the baseline. Run 'hayrick run' first."
-        )
-    return verdict
+    return check_drops(current_scores(workspace), find_baseline(workspace, rule.baseline), rule)

@@ -293,7 +293,6 @@ class Sweep:
 
     lengths: tuple[int, ...]
     figures: Callable[[Mapping[int, float]], dict[str, float | str]]  # From the score at each.
-    recurring: tuple[str, ...] = ()  # The tasks that ask the same questions at every length.
 
 
 @dataclass(frozen=True)

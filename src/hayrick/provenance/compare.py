@@ -10,9 +10,9 @@ from hayrick.data.dataset import is_measured, recipe_options
 from hayrick.provenance.agreement import Agreement, agreement
 from hayrick.provenance.history import find_details, find_record
 from hayrick.scoring.breakdowns import contributions
-from hayrick.scoring.clusters import cluster_of, groups_of
+from hayrick.scoring.clusters import cluster_of, task_scores
 from hayrick.scoring.records import Provenance, Record, SampleScore, Summary
-from hayrick.statistics import PairedTest, average_tests, paired_test
+from hayrick.statistics import PairedTest, TaskScores, mean_of, paired_tests
 from hayrick.storage.store import Store
 
 Samples = dict[str, SampleScore]
@@ -31,7 +31,7 @@ class Difference:
 
 @dataclass(frozen=True, kw_only=True)
 class Comparison:
-    """Changes are the second score less the first."""
+    """How two scores differ. Each change is the second score minus the first."""
 
     first: Summary
     second: Summary
@@ -47,35 +47,47 @@ class Comparison:
 
 
 def compare_records(stores: Sequence[Store], first: Record, second: Record) -> Comparison:
+    """Compare two tasks' scores, or two means of one suite."""
+    return compare_with_scores(stores, first, second)[0]
+
+
+def compare_with_scores(
+    stores: Sequence[Store], first: Record, second: Record
+) -> tuple[Comparison, list[TaskScores]]:
+    """The comparison, and the paired samples that it tested, for a test of a mean to use."""
     if not (first.provenance and second.provenance):
         return _compare_means(stores, first, second)
     found = _comparison(first, second, list(_differences(first.provenance, second.provenance)))
     if first.summary.task != second.summary.task:  # Equal ids there name unrelated samples.
-        return found
+        return found, []
     before, after = (_by_name(find_details(stores, each).samples) for each in (first, second))
     changes = _changes(before, after)
     two_judges = any(each.aspect == "judge" for each in found.differences)
-    return replace(
+    paired = _paired(first.summary.task, before, after)
+    found = replace(
         found,
         samples=changes,
         split=_split(before, after, changes),
-        test=_test(before, after),
+        test=paired_tests(paired)[0] if paired else None,
         agreement=agreement(before, after) if two_judges else None,
     )
+    return found, paired
 
 
-def _compare_means(stores: Sequence[Store], first: Record, second: Record) -> Comparison:
+def _compare_means(
+    stores: Sequence[Store], first: Record, second: Record
+) -> tuple[Comparison, list[TaskScores]]:
     if first.summary.task != second.summary.task or len(first.members) != len(second.members):
         raise HayrickError("A suite's mean can only be compared with a mean of the same suite.")
-    members = [
-        compare_records(stores, *(find_record(stores, each) for each in pair))
+    compared = [
+        compare_with_scores(stores, *(find_record(stores, each) for each in pair))
         for pair in zip(first.members, second.members, strict=True)
     ]
+    members, tasks = [member for member, _ in compared], [own for _, own in compared]
     differences = list({str(d): d for member in members for d in member.differences}.values())
-    tests = [member.test for member in members if member.test]
-    groups = groups_of(first.summary.task, [member.first.task for member in members])
-    test = average_tests(tests, groups) if len(tests) == len(members) else None
-    return replace(_comparison(first, second, differences), members=members, test=test)
+    paired = mean_of(tasks) if all(tasks) else []
+    test = paired_tests(paired)[0] if paired else None
+    return replace(_comparison(first, second, differences), members=members, test=test), paired
 
 
 def _comparison(first: Record, second: Record, differences: list[Difference]) -> Comparison:
@@ -183,8 +195,10 @@ def _split(
     return parts
 
 
-def _test(before: Samples, after: Samples) -> PairedTest | None:
+def _paired(task: str, before: Samples, after: Samples) -> list[TaskScores]:
+    """The samples that have a score on both sides. Empty if there are none."""
     old, new = _scores(before), _scores(after)
-    shared = [name for name in old if name in new]
+    if not (shared := [name for name in old if name in new]):
+        return []
     clusters = [cluster_of(before[name]) for name in shared]
-    return paired_test([new[name] - old[name] for name in shared], clusters) if shared else None
+    return [task_scores(task, [new[n] for n in shared], clusters, [old[n] for n in shared])]

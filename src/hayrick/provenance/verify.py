@@ -14,13 +14,11 @@ from hayrick.provenance.findings import (
     read_stored,
     require,
 )
-from hayrick.provenance.history import find_id, find_record
+from hayrick.provenance.history import find_details, find_id, find_record
 from hayrick.provenance.links import Links
-from hayrick.scoring.records import (
-    Record,
-    suite_id,
-)
-from hayrick.scoring.summaries import suite_summary
+from hayrick.scoring.records import Record, suite_id
+from hayrick.scoring.summaries import scores_of, suite_summary
+from hayrick.statistics import TaskScores, mean_of
 from hayrick.storage.store import Store
 
 
@@ -75,8 +73,14 @@ def _check_mean(
         if part.status != VERIFIED:
             found.status = part.status
             found.recompute_with = part.recompute_with or found.recompute_with
-    again = plain(
-        suite_summary(summary.task, [find_record(stores, each).summary for each in record.members])
-    )
+    members = [find_record(stores, each).summary for each in record.members]
+    again = plain(suite_summary(summary.task, members, _samples_behind(stores, record)))
     compare_figures(record, again, found)
     found.checked["score"] = f"the mean of {len(record.members)} scores is {summary.score}"
+
+
+def _samples_behind(stores: Sequence[Store], record: Record) -> list[TaskScores]:
+    """The weighted samples of every task that a score or a mean is made of."""
+    if record.provenance:
+        return scores_of(record.summary.task, find_details(stores, record).samples)
+    return mean_of([_samples_behind(stores, find_record(stores, each)) for each in record.members])

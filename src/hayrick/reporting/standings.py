@@ -1,4 +1,4 @@
-"""How the models stand on each task or suite at each length: who may be ranked, and where."""
+"""The models' paired tests and ranks, on each task or suite at each length."""
 
 import itertools
 from collections import Counter, defaultdict
@@ -10,15 +10,26 @@ import numpy as np
 from hayrick.core.lengths import Length, parse_length
 from hayrick.reporting.blocks import MARKS, Cell
 from hayrick.reporting.results import Result, Samples, length_label
-from hayrick.scoring.clusters import FEW_DOCUMENTS, groups_of
+from hayrick.scoring.clusters import FEW_DOCUMENTS, task_scores
 from hayrick.scoring.records import Summary
-from hayrick.statistics import LEVEL, PairedTest, average_tests, holm, paired_tests, rank_ranges
+from hayrick.statistics import (
+    LEVEL,
+    PairedTest,
+    TaskScores,
+    holm,
+    mean_of,
+    paired_tests,
+    rank_ranges,
+)
 
 Pair = tuple[str, str]  # Two models, in the run's order. A gap is the second less the first.
+_PAIRS_AT_ONCE = 100  # Bounds the memory that testing a large suite takes.
 
 
 @dataclass(frozen=True)
 class Standing:
+    """All the models' results on one task or suite at one length."""
+
     task: str
     length: Length
     label: str  # Of the length.
@@ -60,13 +71,13 @@ def score_cell(
 
 
 def marks_of(results: Iterable[Result]) -> tuple[str, ...]:
-    """What a figure inherits from the ranked scores that it is made of."""
+    """The marks, such as "unofficial", that a figure inherits from the scores behind it."""
     found = {mark for result in results for mark in score_cell(result.summary, None).marks}
     return tuple(mark for mark in MARKS if mark in found)
 
 
 def size_of(length: Length) -> float:
-    """For ordering. A prompt of no set length is taken to be the longest."""
+    """A length as a number to sort by. No set length counts as the longest."""
     return float("inf") if length is None else parse_length(length)
 
 
@@ -74,20 +85,9 @@ def make_standings(results: Sequence[Result], models: Sequence[str]) -> Standing
     grouped: defaultdict[tuple[str, Length], dict[str, Result]] = defaultdict(dict)
     for result in sorted(results, key=lambda each: models.index(each.summary.model)):
         grouped[result.summary.task, result.summary.length][result.summary.model] = result
-    made: dict[tuple[str, Length], Standing] = {}
-
-    def standing(task: str, length: Length) -> Standing:
-        if (task, length) not in made:
-            ranked = _rankable(grouped[task, length])
-            members = next(iter(ranked.values())).members if ranked else []
-            parts = [standing(each.summary.task, each.summary.length) for each in members]
-            tests = dict(_mean_tests(task, ranked, parts) if parts else _task_tests(ranked))
-            made[task, length] = _standing(grouped[task, length], ranked, tests)
-        return made[task, length]
-
     standings: dict[str, dict[Length, Standing]] = {task: {} for task, _ in grouped}
     for task, length in sorted(grouped, key=lambda key: size_of(key[1])):
-        standings[task][length] = standing(task, length)
+        standings[task][length] = _standing(grouped[task, length])
     return standings
 
 
@@ -101,9 +101,9 @@ def _rankable(results: Mapping[str, Result]) -> dict[str, Result]:
     return {model: result for model, result in complete.items() if result.measure in commonest}
 
 
-def _standing(
-    results: dict[str, Result], ranked: dict[str, Result], tests: dict[Pair, PairedTest]
-) -> Standing:
+def _standing(results: dict[str, Result]) -> Standing:
+    ranked = _rankable(results)
+    tests = dict(_tests(ranked))
     adjusted = dict(zip(tests, holm([test.p_value for test in tests.values()]), strict=True))
     wins = [
         (second, first) if test.difference > 0 else (first, second)
@@ -116,21 +116,41 @@ def _standing(
     )
 
 
-def _task_tests(ranked: Mapping[str, Result]) -> Iterator[tuple[Pair, PairedTest]]:
-    """Pairs that share the same samples, as nearly all do, are tested in one step."""
-    samples = {model: result.samples for model, result in ranked.items() if result.samples}
+def scores_behind(result: Result) -> list[TaskScores]:
+    """The weighted samples of every task that a score or a mean is made of."""
+    if own := result.samples:
+        return [task_scores(result.summary.task, own.scores, own.clusters)]
+    return mean_of([scores_behind(member) for member in result.members])
+
+
+def _tests(ranked: Mapping[str, Result]) -> Iterator[tuple[Pair, PairedTest]]:
+    """Test every pair of models. Pairs over the same samples, as most are, go in one step."""
+
+    def layout(result: Result) -> object:
+        own = result.samples
+        return (own.names, own.clusters) if own else tuple(map(layout, result.members))
+
     kinds: dict[object, int] = {}
-    kind = {m: kinds.setdefault((s.names, s.clusters), len(kinds)) for m, s in samples.items()}
+    kind = {model: kinds.setdefault(layout(each), len(kinds)) for model, each in ranked.items()}
     alike = defaultdict(list)
-    for first, second in itertools.combinations(samples, 2):
-        alike[kind[first], kind[second]].append((first, second))
+    for place, (first, second) in enumerate(itertools.combinations(ranked, 2)):
+        alike[kind[first], kind[second], place // _PAIRS_AT_ONCE].append((first, second))
     for pairs in alike.values():
-        first, second = pairs[0]
-        ours, theirs = _shared(samples[first], samples[second])
-        if len(ours):
-            gaps = [samples[b].scores[theirs] - samples[a].scores[ours] for a, b in pairs]
-            clusters = [samples[first].clusters[place] for place in ours]
-            yield from zip(pairs, paired_tests(np.array(gaps), clusters), strict=True)
+        if tasks := _paired([(ranked[first], ranked[second]) for first, second in pairs]):
+            yield from zip(pairs, paired_tests(tasks), strict=True)
+
+
+def _paired(pairs: Sequence[tuple[Result, Result]]) -> list[TaskScores]:
+    """Each task's shared samples, with a row for each pair. Empty if a task has none."""
+    samples = [(a.samples, b.samples) for a, b in pairs if a.samples and b.samples]
+    if not samples:
+        by_pair = (zip(a.members, b.members, strict=True) for a, b in pairs)
+        members = [_paired(own) for own in zip(*by_pair, strict=True)]
+        return mean_of(members) if all(members) else []
+    ours, theirs = _shared(*samples[0])
+    before, after = [a.scores[ours] for a, _ in samples], [b.scores[theirs] for _, b in samples]
+    clusters = [samples[0][0].clusters[place] for place in ours]
+    return [task_scores(pairs[0][0].summary.task, after, clusters, before)] if clusters else []
 
 
 def _shared(first: Samples, second: Samples) -> np.typing.NDArray[np.intp]:
@@ -138,12 +158,3 @@ def _shared(first: Samples, second: Samples) -> np.typing.NDArray[np.intp]:
     theirs = {name: place for place, name in enumerate(second.names)}
     places = [(place, theirs[name]) for place, name in enumerate(first.names) if name in theirs]
     return np.array(places, dtype=np.intp).reshape(-1, 2).T
-
-
-def _mean_tests(
-    suite: str, ranked: Mapping[str, Result], parts: Sequence[Standing]
-) -> Iterator[tuple[Pair, PairedTest]]:
-    groups = groups_of(suite, [part.task for part in parts])
-    for pair in itertools.combinations(ranked, 2):
-        if all(pair in part.tests for part in parts):
-            yield pair, average_tests([part.tests[pair] for part in parts], groups)

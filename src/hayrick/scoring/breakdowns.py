@@ -1,4 +1,4 @@
-"""What a summary says beside its mean. All of it follows from the samples' own records."""
+"""A summary's further figures and its scores by group, computed from the samples' records."""
 
 import statistics
 from collections import defaultdict
@@ -21,7 +21,10 @@ def _unparsable(sample: SampleScore) -> bool:
 
 
 def part_means(samples: Sequence[SampleScore]) -> dict[str, float]:
-    """A reply that never reached the scorer counts 0. So does a part that leaves all out."""
+    """The mean of each part of the samples' scores.
+
+    A reply that never reached the scorer counts as 0. A part that applies to no sample is 0.
+    """
     scored = [sample for sample, _ in _scored(samples)]
     names = (name for s in scored for name in (*s.key.extra.get(MEAN_OF, ()), *s.parts))
     return {
@@ -54,9 +57,10 @@ def contributions(samples: Sequence[SampleScore]) -> list[float]:
 
 
 def further_figures(samples: Sequence[SampleScore]) -> dict[str, float | str]:
-    """The parts that the score is the mean of, or else what unreadable replies did to it.
+    """The figures that a benchmark reports beside the score.
 
-    That is their share, and the score if each had been a guess.
+    These are the means of its parts or, for multiple choice, the share of unreadable replies and
+    the score if each of those had been a guess.
     """
     scored = _scored(samples)
     if scored and (names := scored[0][0].key.extra.get(MEAN_OF)):

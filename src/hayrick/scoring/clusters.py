@@ -1,8 +1,12 @@
-"""Which samples and scores are not independent: those that share a document or a question."""
+"""Clusters: samples that share a document or a question, and so are not independent."""
 
 from collections.abc import Hashable, Sequence
 
+import numpy as np
+from numpy.typing import ArrayLike
+
 from hayrick.scoring.records import SampleScore
+from hayrick.statistics import TaskScores
 
 ENOUGH = 20
 FEW_DOCUMENTS = (
@@ -11,11 +15,12 @@ FEW_DOCUMENTS = (
 
 
 def cluster_of(sample: SampleScore) -> Hashable:
+    """A sample's document, or else its source row, which is a tuple to tell the two apart."""
     return sample.document or (sample.source_id,)
 
 
 def clusters_of(samples: Sequence[SampleScore]) -> list[Hashable]:
-    """Of the samples that have a score."""
+    """The cluster of each sample that has a score."""
     return [cluster_of(sample) for sample in samples if sample.score is not None]
 
 
@@ -26,10 +31,14 @@ def cluster_notes(samples: Sequence[SampleScore]) -> dict[str, int]:
     return {FEW_DOCUMENTS: len(clusters)} if few else {}
 
 
-def groups_of(suite: str, members: Sequence[str]) -> list[Hashable]:
-    """Of a mean's members, given by task. The lengths of one that repeats its questions are one."""
-    from hayrick.benchmarks import SUITES  # Here, since it would double the start-up of `scores`.
+def task_scores(
+    task: str, values: ArrayLike, clusters: Sequence[Hashable], baseline: ArrayLike | None = None
+) -> TaskScores:
+    """A task's scores, in one row or several, with cluster keys that hold across tasks.
 
-    sweep = SUITES[suite].sweep if suite in SUITES else None
-    recurring = sweep.recurring if sweep else ()
-    return [task if task in recurring else place for place, task in enumerate(members)]
+    A document is the same cluster in every task. A source row is the same only in its own task,
+    though at every length.
+    """
+    keys = [(task, *key) if isinstance(key, tuple) else key for key in clusters]
+    rows = np.array(values, dtype=float, ndmin=2)
+    return TaskScores(rows, keys, None if baseline is None else np.array(baseline, float, ndmin=2))

@@ -1,4 +1,4 @@
-"""What is kept of a score, for good: its figures, where it came from, and each sample's part."""
+"""The stored records of a score: its figures, its provenance, and each sample's result."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -11,7 +11,7 @@ from hayrick.core.sources import FetchedFile
 from hayrick.core.task import AnswerKey, Candidate, Spec
 from hayrick.data.dataset import Validation
 
-STATISTICS_VERSION = 1  # Raised whenever a score's interval can move.
+STATISTICS_VERSION = 2  # Raised whenever a score's interval can move.
 UNPINNED = " is not known to be the pinned file"  # A deviation, after the file's name.
 
 
@@ -60,7 +60,7 @@ class Summary:
 
 @dataclass(frozen=True, kw_only=True)
 class Provenance:
-    """All that produced a task's score, but for the samples."""
+    """Everything that produced a task's score, except the samples."""
 
     spec: Spec
     files: list[FetchedFile]
@@ -126,7 +126,7 @@ class SampleScore:
 
     @property
     def name(self) -> str:
-        """What pairs a sample across models and versions."""
+        """The key by which a sample is paired across models and versions."""
         return f"{self.source_id}#{self.occurrence}" if self.occurrence else self.source_id
 
 

@@ -1,7 +1,8 @@
 """From samples to a task's score, and from tasks to a suite's."""
 
+import statistics
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -13,9 +14,9 @@ from hayrick.core.lengths import Length, show_length
 from hayrick.core.replies import OUTCOMES, SCORED, Reply
 from hayrick.core.task import Suite, Sweep
 from hayrick.scoring.breakdowns import breakdown, contributions, further_figures, part_means
-from hayrick.scoring.clusters import FEW_DOCUMENTS, cluster_notes, clusters_of, groups_of
+from hayrick.scoring.clusters import FEW_DOCUMENTS, cluster_notes, clusters_of, task_scores
 from hayrick.scoring.records import Record, RunInfo, SampleScore, Summary, suite_id
-from hayrick.statistics import Estimate, average, estimate_mean
+from hayrick.statistics import Estimate, TaskScores, estimate_mean, estimate_means, mean_of
 
 _USAGE = ("prompt_tokens", "completion_tokens", "cached_tokens", "cost")
 
@@ -25,7 +26,7 @@ def _figures(estimate: Estimate | None) -> dict[str, Any]:
 
 
 def tally(samples: Sequence[SampleScore]) -> dict[str, Any]:
-    """The fields of a summary that follow from its samples: a mean, and what it left out."""
+    """The fields of a summary that follow from its samples: its mean, interval and counts."""
     frame = pl.DataFrame(
         [(sample.outcome, sample.detail, sample.score, sample.notes) for sample in samples],
         schema={
@@ -64,11 +65,21 @@ def usage_of(replies: Sequence[Reply]) -> dict[str, float | int | None]:
     return {name: sum(values) if values else None for name, values in reported.items()}
 
 
-def suite_means(scores: Sequence[Summary], made: RunInfo) -> Iterator[Record]:
+def scores_of(task: str, samples: Sequence[SampleScore]) -> list[TaskScores]:
+    """What a suite's interval needs of one task's samples. Empty if none has a score."""
+    scores = contributions(samples)
+    return [task_scores(task, scores, clusters_of(samples))] if scores else []
+
+
+def suite_means(
+    scores: Sequence[Summary], made: RunInfo, samples: Mapping[str, list[TaskScores]] | None = None
+) -> Iterator[Record]:
     """Each suite's mean for each model and length at which all of its tasks were run.
 
-    A suite with a rule for several lengths also gets one result over them all.
+    A suite with a rule for several lengths also gets one result over them all. `samples` has
+    `scores_of` each task by its score id; without it, the means have no intervals.
     """
+    known = dict(samples or {})
     for model in dict.fromkeys(score.model for score in scores):
         own = [score for score in scores if score.model == model]
         for suite in sorted(SUITES.values(), key=lambda suite: bool(suite.categories)):
@@ -78,7 +89,9 @@ def suite_means(scores: Sequence[Summary], made: RunInfo) -> Iterator[Record]:
                 groups.append([member for members in ordered for member in members])
             for members in groups:
                 ids = [member.score_id for member in members]
-                own.append(suite_summary(suite.name, members))
+                tasks = mean_of([known.get(each, []) for each in ids])
+                own.append(suite_summary(suite.name, members, tasks))
+                known[own[-1].score_id] = tasks
                 yield Record(summary=own[-1], made=made, members=ids)
 
 
@@ -96,9 +109,14 @@ def _by_length(scores: Sequence[Summary]) -> dict[Length, list[Summary]]:
     return grouped
 
 
-def suite_summary(name: str, members: Sequence[Summary]) -> Summary:
-    """A suite's result from its tasks' scores, which are at one length or at several."""
+def suite_summary(name: str, members: Sequence[Summary], tasks: Sequence[TaskScores]) -> Summary:
+    """A suite's result from its members' scores, which are at one length or at several.
+
+    Its interval comes from `tasks`, the weighted samples of all the members.
+    """
     summary, suite = _mean_of(name, members), SUITES.get(name)
+    if summary.score is not None and tasks:
+        summary = replace(summary, **_figures(estimate_means(tasks)[0].around(summary.score)))
     if suite and suite.mean == "ours":
         reason = f"{name} defines no overall score; this is the plain mean of its tasks"
         return replace(summary, official=False, deviations=[*summary.deviations, reason])
@@ -122,12 +140,7 @@ def _over_lengths(summary: Summary, sweep: Sweep, means: dict[int, float | None]
 
 
 def _mean_of(name: str, members: Sequence[Summary]) -> Summary:
-    parts = [
-        Estimate(member.score, member.ci_low or 0.0, member.ci_high or 0.0)
-        for member in members
-        if member.score is not None
-    ]
-    groups = groups_of(name, [member.task for member in members])
+    scores = [member.score for member in members if member.score is not None]
     outcomes = sum((Counter(member.outcomes) for member in members), Counter[str]())
     doubtful = sum(member.notes.get(FEW_DOCUMENTS, 0) for member in members)
     return Summary(
@@ -137,7 +150,9 @@ def _mean_of(name: str, members: Sequence[Summary]) -> Summary:
         model=members[0].model,
         task=name,
         length=members[0].length,
-        **_figures(average(parts, groups) if len(parts) == len(members) else None),
+        score=statistics.fmean(scores) if len(scores) == len(members) else None,
+        ci_low=None,
+        ci_high=None,
         samples=sum(member.samples for member in members),
         outcomes={outcome: outcomes[outcome] for outcome in OUTCOMES},
         complete=all(member.complete for member in members),

@@ -1,31 +1,25 @@
-"""What can be said of scores between 0 and 1. docs/statistics.md explains each method."""
+"""Intervals and tests for scores between 0 and 1. docs/statistics.md explains each method."""
 
 from hayrick.statistics.correlation import Correlation, spearman
-from hayrick.statistics.intervals import Estimate, average, estimate_mean
+from hayrick.statistics.intervals import Estimate, estimate_mean, estimate_means
 from hayrick.statistics.lengths import base_lengths, effective_length, long_score
-from hayrick.statistics.paired import (
-    LEVEL,
-    PairedTest,
-    average_tests,
-    paired_test,
-    paired_tests,
-    samples_to_settle,
-)
+from hayrick.statistics.paired import PairedTest, paired_tests, samples_to_settle
 from hayrick.statistics.ranks import holm, rank_ranges
+from hayrick.statistics.spread import LEVEL, TaskScores, mean_of
 
 __all__ = [
     "LEVEL",
     "Correlation",
     "Estimate",
     "PairedTest",
-    "average",
-    "average_tests",
+    "TaskScores",
     "base_lengths",
     "effective_length",
     "estimate_mean",
+    "estimate_means",
     "holm",
     "long_score",
-    "paired_test",
+    "mean_of",
     "paired_tests",
     "rank_ranges",
     "samples_to_settle",

@@ -20,7 +20,7 @@ class Correlation(NamedTuple):
 
 
 def spearman(first: Sequence[float], second: Sequence[float]) -> Correlation | None:
-    """Spearman's rho with its two-sided p-value. None below three models, or if all are level.
+    """Spearman's rho with its two-sided p-value. None below three models, or if all are tied.
 
     `scipy.stats.spearmanr` would give p = 0 to three models in the same order, which happens one
     time in three. So up to eight models, every order is tried.

@@ -1,6 +1,5 @@
-"""95% intervals for a score, and for a mean of scores."""
+"""Confidence intervals for a task's score, and for a mean over tasks."""
 
-import math
 import statistics
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
@@ -8,14 +7,16 @@ from typing import NamedTuple
 import numpy as np
 
 from hayrick.statistics.spread import (
+    LEVEL,
     NO_SPREAD,
-    Z,
-    grouped,
-    mostly_equal,
+    Floats,
+    TaskScores,
+    score_margins,
     spread_of,
-    student_quantile,
-    unseen_share,
+    student_quantiles,
 )
+
+_FEW_OUTLIERS = 10
 
 
 class Estimate(NamedTuple):
@@ -23,64 +24,55 @@ class Estimate(NamedTuple):
     low: float
     high: float
 
+    def around(self, mean: float) -> "Estimate":
+        """With `mean`, which may differ by rounding, and with ends that enclose it within 0..1."""
+        return Estimate(mean, max(0.0, min(self.low, mean)), min(1.0, max(self.high, mean)))
 
-def estimate_mean(scores: Sequence[float], clusters: Sequence[Hashable] | None = None) -> Estimate:
-    """Wilson's interval where every score is 0 or 1, and Student's t otherwise.
 
-    Samples in one cluster may be correlated. A single cluster says nothing of any other, so its
-    interval is the whole scale.
+def estimate_mean(
+    scores: Sequence[float], clusters: Sequence[Hashable] | None = None, level: float = LEVEL
+) -> Estimate:
+    """One task's mean and its interval. Samples in one cluster may be correlated."""
+    task = TaskScores(np.array([scores], dtype=float), clusters or range(len(scores)))
+    return estimate_means([task], level)[0].around(statistics.fmean(scores))
+
+
+def estimate_means(tasks: Sequence[TaskScores], level: float = LEVEL) -> list[Estimate]:
+    """For each row, the weighted mean of the tasks and its interval, by default of 95%.
+
+    That is Wilson's interval for one task's independent scores of 0 and 1, and otherwise Student's
+    t, shifted as Wilson's is towards the side on which the scores have their long tail.
     """
-    size, mean, binary = len(scores), statistics.fmean(scores), set(scores) <= {0.0, 1.0}
-    clusters = range(size) if clusters is None else clusters
-    groups = len(set(clusters))
-    if binary and groups == size:
-        return _wilson(mean, size, Z)
-    if groups == 1:
-        return Estimate(mean, 0.0, 1.0)
-    row = np.array([scores], dtype=float)
-    spread = spread_of(row, clusters)
-    error, quantile = float(spread.errors[0]), student_quantile(spread.freedom)
-    if error < NO_SPREAD:
-        # Nothing shows how far a cluster's samples agree, so assume that they always do.
-        return _wilson(mean, spread.worth, Z) if binary else _for_the_unseen(mean, spread.worth)
-    if groups == size:
-        found = _clipped(mean, mean - quantile * error, mean + quantile * error)
-    else:
-        # A few clusters' means are skewed near 0 and 1. Wilson's formula at Korn and Graubard's
-        # effective size bends the t interval to match.
-        worth = mean * (1 - mean) / error**2
-        found = _wilson(mean, min(worth, size) if binary else worth, quantile)
-    if binary or not mostly_equal(row)[0]:
-        return found
-    least = _for_the_unseen(mean, spread.worth)
-    return Estimate(mean, min(found.low, least.low), max(found.high, least.high))
+    spread, z = spread_of(tasks), statistics.NormalDist().inv_cdf(1 - level / 2)
+    means, size = spread.means, sum(len(task.clusters) for task in tasks)
+    independent = spread.cluster_sums.shape[1] == size
+    binary = np.all([np.isin(task.values, (0, 1)).all(axis=1) for task in tasks], axis=0)
+    wilson, greatest = binary & independent & (len(tasks) == 1), means * (1 - means)
+    variances = np.where(wilson, greatest / size, spread.variances)
+    skew = np.where(wilson, (1 - 2 * means) / size, spread.skew)
+    # Testing first saves importing SciPy for the commonest kind of task.
+    quantiles = np.where(wilson, z, z if wilson.all() else student_quantiles(spread.freedom, level))
+    # One over Korn and Graubard's effective sample size.
+    curvature = np.where(wilson, 1 / size, variances / np.maximum(greatest, NO_SPREAD))
+    margins = score_margins(variances, skew, quantiles, curvature * (binary | (not independent)))
+    margins = np.maximum(margins, _poisson_margins(variances, skew, level))
+    margins = np.where(wilson, margins, np.maximum(margins, spread.unseen_margins(quantiles, z)))
+    if spread.cluster_sums.shape[1] == 1:  # One cluster says nothing of any other.
+        margins = np.where(wilson, margins, 1.0)
+    lows, highs = (means - margins[0]).tolist(), (means + margins[1]).tolist()
+    return [
+        Estimate(mean, low, high).around(mean)
+        for mean, low, high in zip(means.tolist(), lows, highs, strict=True)
+    ]
 
 
-def average(parts: Sequence[Estimate], groups: Sequence[Hashable] | None = None) -> Estimate:
-    """The plain mean of estimates, of which those in one group are taken to err together.
+def _poisson_margins(variances: Floats, skew: Floats, level: float) -> Floats:
+    """The margin away from the long tail, where a few outliers make most of the variance.
 
-    Lower and upper margins are added in quadrature apart, which keeps the asymmetry of Wilson's
-    intervals near 0 and 1.
+    Wilson's is too short there. Brown, Cai and DasGupta replace it with the one-sided Poisson
+    bound for their count, which is here in Wilson and Hilferty's form.
     """
-    mean = statistics.fmean(part.mean for part in parts)
-    together = grouped(parts, groups)
-    below = math.hypot(*(sum(p.mean - p.low for p in own) for own in together)) / len(parts)
-    above = math.hypot(*(sum(p.high - p.mean for p in own) for own in together)) / len(parts)
-    return _clipped(mean, mean - below, mean + above)
-
-
-def _wilson(mean: float, size: float, z: float) -> Estimate:
-    centre = (mean + z * z / (2 * size)) / (1 + z * z / size)
-    margin = z * math.sqrt(mean * (1 - mean) * size + z * z / 4) / (size + z * z)
-    return _clipped(mean, centre - margin, centre + margin)
-
-
-def _for_the_unseen(mean: float, size: float) -> Estimate:
-    """Allow for a share of cases, too rare to have been drawn, that score 0 or else 1."""
-    share = unseen_share(size)
-    return _clipped(mean, mean - share * mean, mean + share * (1 - mean))
-
-
-def _clipped(mean: float, low: float, high: float) -> Estimate:
-    # Comparing with the mean too absorbs rounding at 0 and 1.
-    return Estimate(mean, max(0.0, min(low, mean)), min(1.0, max(high, mean)))
+    outliers = np.maximum(variances / np.maximum(skew**2, NO_SPREAD**2), NO_SPREAD)
+    root = 1 - 1 / (9 * outliers) + statistics.NormalDist().inv_cdf(level) / (3 * outliers**0.5)
+    margins = (outliers < _FEW_OUTLIERS) * outliers * (1 - np.maximum(root, 0) ** 3)
+    return np.asarray(margins * np.maximum([skew, -skew], 0))

@@ -4,21 +4,26 @@ Lengths are tried from the shortest up. Where each is twice the last, all the sh
 cost less than the next, so bisection would save little; and it would pay for long prompts that a
 short one makes needless, and step over a dip.
 
-The intervals are confidence sequences made by betting (Waudby-Smith and Ramdas, "Estimating means
-of bounded random variables by betting"). They hold for any scores in 0..1, at all looks at once.
+For independent samples, the intervals are confidence sequences made by betting (Waudby-Smith and
+Ramdas, "Estimating means of bounded random variables by betting"). They hold for any scores in
+0..1, at all looks at once. Samples that share documents get the usual cluster-robust interval, with
+the 5% of errors divided among the looks.
 """
 
 import itertools
 import math
 import statistics
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from hayrick.core.errors import HayrickError
-from hayrick.statistics import Estimate
+from hayrick.statistics.intervals import Estimate, estimate_mean
+from hayrick.statistics.lengths import reaches
+from hayrick.statistics.spread import LEVEL
 
-ScoresAt = Callable[[int, int], Sequence[float]]  # From a length and n, the first n scores.
+# From a length and n, the first n scores and the cluster of each.
+ScoresAt = Callable[[int, int], tuple[Sequence[float], Sequence[Hashable]]]
 Decision = Literal["holds", "fails", "open"]
 
 _LOOKS_AT_PERCENT = (20, 45, 70, 100)  # Of the cap.
@@ -31,14 +36,16 @@ _TINY = 1e-9
 
 @dataclass(frozen=True)
 class Look:
+    """The score at one length after some of its samples, and what follows from it."""
+
     length: int
     samples: int
     mean: float
     ci_low: float  # The 95% interval of the true score.
     ci_high: float
     decision: Decision
-    # Whether that interval clears the threshold. If not, a decision is that of the mean at the
-    # cap: either it was reached, or the samples still to come could hardly turn it.
+    # Whether that interval lies wholly on one side of the threshold. If not, the mean decides:
+    # either all samples are in, or the remaining ones are unlikely to move it across.
     settled: bool
 
 
@@ -62,7 +69,7 @@ class Search:
 def find_effective_length(
     lengths: Sequence[int], threshold: float, max_samples: int, scores_at: ScoresAt
 ) -> Search:
-    """The greatest length at which, as at every shorter one, the score is at least the threshold.
+    """The greatest length up to which every score is at or above the threshold.
 
     `scores_at` gives fewer scores than were asked for only if the task has no more samples.
     """
@@ -92,8 +99,10 @@ def look_sizes(cap: int) -> list[int]:
     return [size for size in sizes if size >= min(_FEWEST_SAMPLES, cap)]
 
 
-def running_interval(scores: Sequence[float]) -> Estimate:
-    """A 95% interval of the true score that stays valid however often it is looked at."""
+def running_interval(scores: Sequence[float], clusters: Sequence[Hashable]) -> Estimate:
+    """A 95% interval of the true score that holds at all of a length's looks at once."""
+    if len(set(clusters)) < len(scores):
+        return estimate_mean(scores, clusters, LEVEL / len(_LOOKS_AT_PERCENT))
     mean = statistics.fmean(scores)
     low, high = _lower_bound(scores), 1 - _lower_bound(_flipped(scores))
     return Estimate(mean, min(low, mean), max(high, mean))
@@ -101,31 +110,36 @@ def running_interval(scores: Sequence[float]) -> Estimate:
 
 def _looks_at(length: int, threshold: float, cap: int, scores_at: ScoresAt) -> Iterator[Look]:
     for size in look_sizes(cap):
-        scores = scores_at(length, size)
+        scores, clusters = scores_at(length, size)
         if not 0 < len(scores) <= size or not all(0 <= score <= 1 for score in scores):
             raise ValueError(f"expected 1 to {size} scores between 0 and 1 at length {length}")
-        mean, low, high = running_interval(scores)
+        mean, low, high = running_interval(scores, clusters)
         settled = not low < threshold <= high
+        finished = settled or len(scores) < size or size == cap
+        if not finished and _is_foregone(scores, threshold, cap):
+            # The rest may come from other documents, so what they need must be implausible too.
+            needed = (cap * threshold - sum(scores)) / (cap - size)
+            finished = len(set(clusters)) == size or not low <= needed <= high
         decision: Decision = "open"
-        if settled or len(scores) < size or size == cap or _is_foregone(scores, threshold, cap):
-            decision = "holds" if mean >= threshold - _TINY else "fails"
+        if finished:
+            decision = "holds" if reaches(mean, threshold) else "fails"
         yield Look(length, len(scores), mean, low, high, decision, settled)
         if decision != "open":
             return
 
 
 def _is_foregone(scores: Sequence[float], threshold: float, cap: int) -> bool:
-    """Whether the like interval for the mean of all `cap` samples clears the threshold."""
+    """Whether the remaining samples are unlikely to move the mean across the threshold."""
     if statistics.fmean(scores) < threshold:
         scores, threshold = _flipped(scores), 1 - threshold
     # Were that mean at the threshold, the samples not yet seen would have to make up the rest.
     totals = itertools.accumulate(scores[:-1], initial=0.0)
-    owed = [(cap * threshold - total) / (cap - seen) for seen, total in enumerate(totals)]
-    return _beats(scores, owed)
+    needed = [(cap * threshold - total) / (cap - seen) for seen, total in enumerate(totals)]
+    return _beats(scores, needed)
 
 
 def _lower_bound(scores: Sequence[float]) -> float:
-    """The greatest mean that the scores refute."""
+    """The interval's lower end: the greatest true mean that the scores rule out as too low."""
     refuted, possible = 0.0, 1.0
     while possible - refuted > 1e-4:
         middle = (refuted + possible) / 2
@@ -137,7 +151,7 @@ def _lower_bound(scores: Sequence[float]) -> float:
 
 
 def _beats(scores: Sequence[float], expected: Sequence[float]) -> bool:
-    """Whether betting that each score exceeds what is expected of it wins too much for chance."""
+    """Whether the scores significantly exceed their expected values, by a test of betting."""
     payouts = [score / max(fair, _TINY) for score, fair in zip(scores, expected, strict=True)]
     capitals = [math.prod([1 - stake + stake * each for each in payouts]) for stake in _STAKES]
     return sum(capitals) >= _WINNING_CAPITAL * len(_STAKES)

@@ -2,24 +2,23 @@
 
 import math
 import statistics
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from hayrick.statistics.spread import (
+    LEVEL,
     NO_SPREAD,
     Floats,
     Spread,
+    TaskScores,
     Z,
-    grouped,
-    mostly_equal,
+    score_margins,
     spread_of,
-    student_quantile,
-    unseen_share,
+    student_quantiles,
 )
 
-LEVEL = 0.05  # The rate of false alarms.
 _POWER = 0.8
 _SIGN_TEST = "sign test (McNemar, mid-p)"
 
@@ -38,38 +37,30 @@ class PairedTest:
     degrees_of_freedom: float | None = None
 
 
-def paired_test(differences: Sequence[float], clusters: Sequence[Hashable]) -> PairedTest:
-    """Test whether the mean difference is zero. Samples in one cluster may be correlated."""
-    return paired_tests(np.array([differences], dtype=float), clusters)[0]
+def paired_tests(tasks: Sequence[TaskScores]) -> list[PairedTest]:
+    """For each row, test whether the weighted mean of the tasks' gaps to their baselines is zero.
 
-
-def paired_tests(rows: Floats, clusters: Sequence[Hashable]) -> list[PairedTest]:
-    """`paired_test` for each row of differences, all over the same samples."""
-    from scipy.special import stdtr
-
-    size, groups, means = len(clusters), len(set(clusters)), rows.mean(axis=1)
-    if groups < 2:
-        method = "none: one sample or document"
+    That is McNemar's test for one task's independent scores of 0 and 1, and otherwise Student's t.
+    """
+    spread, size = spread_of(tasks), sum(len(task.clusters) for task in tasks)
+    means, sums, clusters = spread.means, spread.cluster_sums, spread.cluster_sums.shape[1]
+    if any(len(set(task.clusters)) < 2 for task in tasks):
+        method = "none: " + "a task has " * (len(tasks) > 1) + "one sample or document"
         return [PairedTest(size, mean, -1.0, 1.0, 1.0, method) for mean in means.tolist()]
-    spread = spread_of(rows, clusters)
-    flat = spread.errors < NO_SPREAD
-    binary = (groups == size) & np.isin(rows, (-1, 0, 1)).all(axis=1)
+    gaps, flat = tasks[0].observed, spread.variances == 0
+    binary = (len(tasks) == 1 and clusters == size) & np.isin(gaps, (-1, 0, 1)).all(axis=1)
     # With independent scores of 0 and 1, or with no spread at all, only the signs carry evidence.
     # The error is then taken as if the true gap were zero, or a few signs would look certain.
     by_sign = flat | binary
-    errors = np.where(by_sign, np.linalg.norm(spread.sums, axis=1) / size, spread.errors)
-    ends = np.where(binary, _bonett_price(rows), _student_ends(rows, spread))
+    errors = np.where(by_sign, np.linalg.norm(sums, axis=1), np.sqrt(spread.variances))
+    ends = np.where(binary, _bonett_price(gaps), _student_ends(spread))
     lows, highs = np.clip(ends[0], -1, means), np.clip(ends[1], means, 1)
-    by_student = 2 * stdtr(spread.freedom, -np.abs(means) / np.maximum(errors, NO_SPREAD))
-    p_values = np.where(by_sign, _sign_tests(spread.sums), by_student)
-    student = "paired t test" if groups == size else f"paired t test over {groups} documents"
-    columns = (means, lows, highs, p_values, np.where(by_sign, _SIGN_TEST, student), errors)
-    return [
-        PairedTest(size, mean, low, high, p_value, method, error, spread.freedom)
-        for mean, low, high, p_value, method, error in zip(
-            *(column.tolist() for column in columns), strict=True
-        )
-    ]
+    p_values = np.maximum(by_sign * _sign_tests(sums), ~binary * _student_tests(spread))
+    student = "paired t test" if clusters == size else f"paired t test over {clusters} documents"
+    methods = np.where(by_sign, _SIGN_TEST, student if len(tasks) == 1 else "paired t test by task")
+    freedom = np.minimum(spread.freedom, clusters - 1)
+    columns = (means, lows, highs, p_values, methods, errors, freedom)
+    return [PairedTest(size, *row) for row in zip(*(c.tolist() for c in columns), strict=True)]
 
 
 def _bonett_price(rows: Floats) -> Floats:
@@ -80,15 +71,30 @@ def _bonett_price(rows: Floats) -> Floats:
     return np.array([gaps - margins, gaps + margins])
 
 
-def _student_ends(rows: Floats, spread: Spread) -> Floats:
-    means, margins = rows.mean(axis=1), student_quantile(spread.freedom) * spread.errors
-    unseen = ((spread.errors < NO_SPREAD) | mostly_equal(rows)) * unseen_share(spread.worth)
-    below, above = (np.maximum(margins, unseen * room) for room in (1 + means, 1 - means))
-    return np.array([means - below, means + above])
+def _student_ends(spread: Spread) -> Floats:
+    """Skew only ever widens this interval: between equal models, a skew is itself chance."""
+    quantiles = student_quantiles(spread.freedom)
+    skewed = score_margins(spread.variances, spread.skew, quantiles)
+    margins = np.maximum(skewed, spread.unseen_margins(quantiles))
+    below, above = np.maximum(margins, quantiles * np.sqrt(spread.variances))
+    return np.array([spread.means - below, spread.means + above])
+
+
+def _student_tests(spread: Spread) -> Floats:
+    """Two-sided p-values, with the variance at a true gap of zero that `_student_ends` allows."""
+    from scipy.special import stdtr
+
+    means, variances, gaps = spread.means, spread.variances, np.abs(spread.means)
+    effects = np.where(means > 0, *spread.outlier_effects)
+    unseen = gaps * np.maximum(effects - gaps / spread.effective_size, 0)
+    at_zero = np.maximum(
+        variances - spread.skew * means, variances / 2 + np.hypot(variances / 2, unseen)
+    )
+    return np.asarray(2 * stdtr(spread.freedom, -gaps / np.maximum(np.sqrt(at_zero), NO_SPREAD)))
 
 
 def _sign_tests(sums: Floats) -> Floats:
-    """Half of the observed count's own chance is taken. With all of it, the level falls to 3%."""
+    """Two-sided mid-p values. The exact test is too cautious: its false alarms fall to 3%."""
     from scipy.special import bdtr
 
     up, down = (sums > NO_SPREAD).sum(axis=1), (sums < -NO_SPREAD).sum(axis=1)
@@ -97,40 +103,10 @@ def _sign_tests(sums: Floats) -> Floats:
     return np.where(up == down, 1.0, bdtr(fewer, both, 0.5) + below)
 
 
-def average_tests(
-    tests: Sequence[PairedTest], groups: Sequence[Hashable] | None = None
-) -> PairedTest:
-    """The test of a plain mean over tasks, with Welch's degrees of freedom.
-
-    Tasks in one group are taken to err together, and the others to be independent.
-    """
-    from scipy.special import stdtr
-
-    if len(tests) == 1:
-        return tests[0]
-    mean = statistics.fmean(test.difference for test in tests)
-    size, method = sum(test.samples for test in tests), "paired t test by task"
-    if any(test.standard_error is None for test in tests):
-        return PairedTest(size, mean, -1.0, 1.0, 1.0, "none: a task has one sample or document")
-    together = grouped(tests, groups)
-    parts = [
-        (sum(t.standard_error or 0.0 for t in own), min(t.degrees_of_freedom or 1.0 for t in own))
-        for own in together
-    ]
-    total = math.hypot(*(error for error, _ in parts))
-    if total < NO_SPREAD:  # The two agree on every sample.
-        margin = math.hypot(*(sum(t.ci_high for t in own) for own in together)) / len(tests)
-        return PairedTest(size, mean, -margin, margin, 1.0, method, 0.0, size - len(tests))
-    freedom, error = total**4 / sum(e**4 / free for e, free in parts), total / len(tests)
-    margin, p_value = student_quantile(freedom) * error, 2 * stdtr(freedom, -abs(mean) / error)
-    low, high = max(mean - margin, -1.0), min(mean + margin, 1.0)
-    return PairedTest(size, mean, low, high, float(p_value), method, error, freedom)
-
-
 def samples_to_settle(test: PairedTest, comparisons: int = 1) -> int | None:
-    """The samples that would show a gap of the observed size four times in five.
+    """The sample size that would detect a gap of the observed size with a power of 80%.
 
-    Clusters are taken to keep their sizes. None where there is no gap to go by.
+    Clusters are taken to keep their sizes. None where there is no gap.
     """
     if not test.standard_error or abs(test.difference) < NO_SPREAD:
         return None

@@ -1,4 +1,4 @@
-"""Many comparisons at once, and the ranks that they leave possible."""
+"""The correction for multiple comparisons, and each model's range of possible ranks."""
 
 from collections.abc import Iterable, Sequence
 

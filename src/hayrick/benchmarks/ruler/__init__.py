@@ -16,5 +16,5 @@ SUITE = Suite(
         questions.SQUAD,
         questions.HOTPOTQA,
     ),
-    sweep=Sweep(LENGTHS, over_lengths, recurring=(questions.SQUAD.name, questions.HOTPOTQA.name)),
+    sweep=Sweep(LENGTHS, over_lengths),
 )

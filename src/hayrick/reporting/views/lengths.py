@@ -7,17 +7,25 @@ from hayrick.benchmarks.ruler.aggregates import THRESHOLD
 from hayrick.core.lengths import show_length
 from hayrick.reporting import charts
 from hayrick.reporting.blocks import Cell, Column, Figure, Page, Table
-from hayrick.reporting.standings import Standing, Standings, marks_of, size_of
+from hayrick.reporting.results import Result
+from hayrick.reporting.standings import Standing, Standings, marks_of, scores_behind, size_of
 from hayrick.reporting.views.depths import depth_figure
 from hayrick.reporting.views.groups import at_lengths, plotted, subjects
-from hayrick.statistics import Estimate, average, base_lengths, effective_length, long_score
+from hayrick.statistics import (
+    Estimate,
+    base_lengths,
+    effective_length,
+    estimate_means,
+    long_score,
+    mean_of,
+)
 
 _OWN_SHARE = 0.85
 _CURVE_NOTE = (
     "Only complete scores are drawn. Choose a model in the legend to see it alone, with the band "
     "of its 95% intervals."
 )
-Curve = Mapping[int, Estimate | None]  # One model's complete scores, by length.
+Curve = Mapping[int, Result | None]  # One model's complete scores, by length.
 
 
 def pages(standings: Standings, models: Sequence[str]) -> Iterator[Page]:
@@ -54,10 +62,7 @@ def curve_figure(
 
 
 def _curve(standings: Sequence[Standing], model: str) -> Curve:
-    return {
-        int(size_of(each.length)): each.ranked[model].estimate if model in each.ranked else None
-        for each in standings
-    }
+    return {int(size_of(each.length)): each.ranked.get(model) for each in standings}
 
 
 def _marked(table: Table, standings: Sequence[Standing]) -> Table:
@@ -70,10 +75,12 @@ def _marked(table: Table, standings: Sequence[Standing]) -> Table:
     return replace(table, rows=rows)
 
 
-def _mean_at(curve: Curve, lengths: Sequence[int], *, together: bool = False) -> Estimate | None:
-    parts = [estimate for length in lengths if (estimate := curve[length])]
-    groups = [0] * len(parts) if together else None
-    return average(parts, groups) if len(parts) == len(lengths) else None
+def _mean_at(curve: Curve, lengths: Sequence[int]) -> Estimate | None:
+    """A model's mean over lengths, which may ask the same questions. None if one has no score."""
+    results = [result for length in lengths if (result := curve[length])]
+    if len(results) < len(lengths):
+        return None
+    return estimate_means(mean_of([scores_behind(result) for result in results]))[0]
 
 
 def _estimate(estimate: Estimate | None, form: str) -> Cell | None:
@@ -83,18 +90,17 @@ def _estimate(estimate: Estimate | None, form: str) -> Cell | None:
 def _effective(subject: str, curves: Mapping[str, Curve], short: Sequence[int]) -> Table:
     rows = []
     for model, curve in curves.items():
-        # Lengths may ask the same questions. In a LongScore the error that they share cancels.
-        base = _mean_at(curve, short, together=True)
+        base = _mean_at(curve, short)
         own = _length_cell(curve, _OWN_SHARE * base.mean) if base and base.low > 0 else None
         rows.append([Cell(model), _estimate(base, ".3f"), _length_cell(curve, THRESHOLD), own])
     columns = [
         Column("model", "text"),
         Column("base", "estimate"),
-        Column(f"above {THRESHOLD} (RULER)", "label", ranged=True),
-        Column(f"above {_OWN_SHARE:.0%} of base", "label", ranged=True),
+        Column(f"at or above {THRESHOLD} (RULER)", "label", ranged=True),
+        Column(f"at or above {_OWN_SHARE:.0%} of base", "label", ranged=True),
     ]
     notes = [
-        "The longest length before the first score that is not above the threshold. The range is "
+        "The longest length before the first score that is below the threshold. The range is "
         "what the scores' 95% intervals allow, and ≥ means that the next length has no complete "
         "score.",
         _base_note(short),
@@ -104,8 +110,9 @@ def _effective(subject: str, curves: Mapping[str, Curve], short: Sequence[int]) 
 
 
 def _length_cell(curve: Curve, threshold: float) -> Cell | None:
+    ends = {length: result and result.estimate for length, result in curve.items()}
     found, least, most = (
-        effective_length({n: getattr(e, end) if e else None for n, e in curve.items()}, threshold)
+        effective_length({n: getattr(e, end) if e else None for n, e in ends.items()}, threshold)
         for end in Estimate._fields
     )
     if not (found and least and most):
