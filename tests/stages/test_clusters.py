@@ -1,11 +1,14 @@
 """Samples that share a document widen the interval, and few documents bring a warning."""
 
+import polars as pl
 import pytest
 
 import hayrick
 from hayrick.benchmarks import SUITES, TASKS
 from hayrick.core.prompts import Prompt
 from hayrick.core.task import AnswerKey, Sample, Suite
+from hayrick.data.outputs import read_dataset
+from hayrick.planning.plans import RunPlan, read_plan
 from hayrick.provenance.history import current_scores
 from hayrick.reporting.chunks import Chunks
 from hayrick.reporting.results import read_results
@@ -14,6 +17,8 @@ from hayrick.reporting.tables import as_text
 from hayrick.scoring.clusters import FEW_DOCUMENTS
 from hayrick.statistics import effective_length, estimate_mean
 from support.lab import served
+from support.stand_ins import mirror_with
+from support.tokenizers import SMOL, hub_tokenizer
 
 KEY = AnswerKey(["reply"])
 
@@ -98,3 +103,26 @@ def test_17_of_20_holds_at_a_threshold_of_085(lab, custom_task, scripted_server)
     (found,) = hayrick.find_length(workspace=lab.root, lengths=512, samples=20)
     (score,) = lab.run(task, served(server))
     assert found["effective_length"] == effective_length({512: score.score}, 0.85)[0] == 512
+
+
+@pytest.mark.parametrize(
+    ("suite", "kinds", "length"),
+    [("helmet", ("qa", "mc", "sum"), "8k"), ("helm", ("mc", "sum"), None)],
+)
+def test_a_book_is_one_cluster_in_every_task(
+    suite, kinds, length, lab, mirror, scripted_server, tmp_path
+):
+    texts = pl.Series([f"The {name} sailed on. " * 20_000 for name in ("Tern", "Petrel")])
+    files = {}
+    for file in (mirror / "infinitebench").glob("longbook_*_eng.jsonl"):
+        rows = pl.read_ndjson(file).head(2).with_columns(context=texts)
+        files[f"infinitebench/{file.name}"] = rows.write_ndjson().encode()
+    mirror = mirror_with(mirror, tmp_path / "mirror", files)
+    tasks = [f"{suite}/infinitebench_{kind}" for kind in kinds]
+    model = served(scripted_server(), tokenizer=hub_tokenizer(SMOL))
+    overrides = {suite: {"length_tokenizer": hub_tokenizer(SMOL)}} if suite == "helmet" else {}
+    data = {"lengths": length, "samples": 100, "mirror": mirror, "overrides": overrides}
+    lab.run(tasks, model, judge=model, until="build", **data)
+    specs = [each.spec for each in read_plan(lab.workspace, RunPlan).evaluations]
+    books = [{row.document for row in read_dataset(lab.workspace, spec).rows} for spec in specs]
+    assert (len(books[0]), books) == (2, [books[0]] * len(kinds))
