@@ -1,14 +1,20 @@
 """SmolLM2 behind real servers."""
 
+import contextlib
 import json
 import os
 import shutil
 import sys
+import threading
 
+import httpx2
+import numpy as np
 import pytest
+from gguf import GGUFReader
 
-from hayrick.core.prompts import Prompt
+from hayrick.core.prompts import Decoding, Prompt, Request
 from hayrick.core.servers import Service, free_port
+from hayrick.planning.plans import RunPlan, read_plan
 from hayrick.sources import hub
 from support.lab import command
 from support.servers import TOOLS
@@ -43,25 +49,46 @@ def check_the_pipeline(lab, model):
 
 
 @pytest.fixture
-def llama_server(smol, tmp_path):
+def gguf_file(smol, tmp_path):
     if shutil.which("llama-server") is None:
         (pytest.fail if os.environ.get("CI") else pytest.skip)("llama-server is not on the PATH")
     snapshot = hub.download_weights(smol, hub.download_tokenizer(smol).name)
-    command(sys.executable, TOOLS / "make_gguf.py", snapshot, tmp_path / "smol.gguf")
-    port = free_port()
-    flags = f"-m {tmp_path / 'smol.gguf'} --host 127.0.0.1 --port {port} -c 1024 -np 1 -t 1".split()
-    with Service(
-        "llama.cpp", ["llama-server", *flags], port, tmp_path / "log", os.environ
-    ) as server:
+    command(sys.executable, TOOLS / "make_gguf.py", snapshot, path := tmp_path / "smol.gguf")
+    yield path
+    path.unlink()
+
+
+@contextlib.contextmanager
+def llama_server(weights, port, threads=1):
+    flags = f"-m {weights} --host 127.0.0.1 --port {port} -c 1024 -np 1 -t {threads}".split()
+    log = weights.with_name("log")
+    with Service("llama.cpp", ["llama-server", *flags], port, log, os.environ) as server:
         server.wait_until_healthy("/health", 300)
-        yield f"{server.url}/v1"
-    (tmp_path / "smol.gguf").unlink()
+        yield {"engine": "openai", "model": "smol", "base_url": f"{server.url}/v1"}
 
 
-def test_llama_cpp(llama_server, lab, custom_task, smol, prefect):
-    model = {"engine": "openai", "model": "smol", "base_url": llama_server}
-    check_the_pipeline(lab, {**model, "tokenizer": smol})
-    check_every_mode(lab, custom_task(PROMPTS, reference="Paris", max_tokens=9), model)
+def test_llama_cpp(gguf_file, lab, custom_task, smol, prefect):
+    with llama_server(gguf_file, free_port()) as model:
+        check_the_pipeline(lab, {**model, "tokenizer": smol})
+        check_every_mode(lab, custom_task(PROMPTS, reference="Paris", max_tokens=9), model)
+
+
+def test_llama_cpp_is_asked_afresh_only_with_other_weights(gguf_file, lab, custom_task):
+    port, task = free_port(), custom_task([QUESTION], reference="Paris", max_tokens=9)
+
+    def restart_and_run(threads):
+        with llama_server(gguf_file, port, threads) as model:
+            (score,) = lab.run(task, model)
+        return score.score, len(lab.replies())
+
+    assert restart_and_run(1) == restart_and_run(2) == (1, 1)
+    # Under the same name and of the same size, so that the listing cannot show it.
+    rng = np.random.default_rng(0)
+    for tensor in GGUFReader(gguf_file, "r+").tensors:
+        if "attn_output" in tensor.name:
+            tensor.data[:] *= rng.normal(1, 0.02, tensor.data.shape).astype(np.float16)
+    assert restart_and_run(1) == restart_and_run(1) == (1, 2)
+    assert len(lab.scores("--all")) == 2
 
 
 @pytest.fixture
@@ -131,3 +158,13 @@ def test_vllm_answers_with_the_adapter(vllm, lab, custom_task):
     tuned = {**base, "args": f"{base['args']} --lora-modules tuned=tuned"}
     assert story_by(lab, custom_task, base) != story_by(lab, custom_task, tuned)
     assert {reply.served_model for reply in lab.replies()} == {vllm["model"], "tuned"}
+
+
+def test_vllm_answers_no_one_else(vllm, lab, custom_task):
+    lab.run(custom_task([QUESTION]), vllm, until="resolve")
+    model = read_plan(lab.workspace, RunPlan).models["m"]
+    with model.provider.start(model, lab.workspace, threading.Event()) as engine:
+        url, body = engine._servers[0].url, {"model": vllm["model"], "prompt": "Paris is"}
+        routes = ("/v1/completions", "/invocations", "/tokenize")
+        assert {httpx2.post(url + route, json=body).status_code for route in routes} == {401}
+        assert engine.complete(Request(Prompt.user([QUESTION]), Decoding(3)), 0, 600).status == 200

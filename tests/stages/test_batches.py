@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 import hayrick
@@ -130,3 +132,37 @@ def test_a_batch_holds_no_more_than_the_budget_allows(run, provider):
     assert "budget" in next(iter(score.problems))
     assert run(prices=PRICES).complete
     assert sorted(provider.asked) == PROMPTS
+
+
+def test_a_line_with_no_body_fails_alone_and_with_its_reason(run, provider):
+    def damaging(call):
+        answer = provider(call)
+        if not call.path.endswith("/content"):
+            return answer
+        first, *rest = map(json.loads, answer[1].splitlines())
+        first.update(response={"status_code": 200}, error={"message": "the worker was lost"})
+        return 200, "\n".join(map(json.dumps, [first, *rest])).encode(), {}
+
+    run.server.script = damaging
+    score = run()
+    assert (score.scored, len(provider.asked)) == (11, 12 + 2)
+    assert "the worker was lost" in next(iter(score.problems))
+
+
+def test_a_full_queue_is_waited_for(run, provider):
+    cause = {"code": "token_limit_exceeded", "message": "Enqueued token limit reached"}
+
+    def full_at_first(call):
+        answer = provider(call)
+        failed = {"status": "failed", "output_file_id": None, "errors": {"data": [cause]}}
+        full = call.path.startswith("/v1/batches/") and len(provider.uploads) < 3
+        return {**answer, **failed} if full else answer
+
+    run.server.script = full_at_first
+    assert run(retries=0).complete
+
+
+def test_batches_that_bill_beyond_the_reply_budget_keep_to_the_budget(run, provider):
+    provider.generated = 100_000  # Half a dollar each.
+    score = run(budget=3.2, prices={"input": 0, "output": 10})
+    assert (len(provider.asked), score.usage["cost"]) == (6, pytest.approx(3))

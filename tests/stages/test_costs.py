@@ -1,5 +1,9 @@
 """`plan`, prices and the budget."""
 
+import contextlib
+import random
+import threading
+import time
 from dataclasses import replace
 
 import pytest
@@ -7,16 +11,25 @@ import pytest
 import hayrick
 from hayrick.benchmarks import TASKS
 from hayrick.config.models import Prices
+from hayrick.core.errors import HayrickError
 from hayrick.core.prompts import Decoding, Prompt
 from hayrick.core.task import Judge, Score
 from hayrick.engines.openai.prices import published_prices
 from hayrick.engines.openai.settings import OpenAISettings
 from hayrick.inference.prices import cost_of
 from support.lab import served
+from support.servers import completion, error
 from support.tasks import words
 
 PRICES = {"input": 1000, "output": 2000, "cached_input": 100}
 PROMPTS = [words(1000, f"p{chr(97 + number)}") for number in range(20)]
+JUDGE = Judge(
+    "j",
+    Decoding(10),
+    lambda _i, _k, answer: [Prompt.user([answer])],
+    lambda *_: True,
+    lambda *_: Score(1, ""),
+)
 
 
 def test_pitfall_23_a_dry_run_prices_a_full_sweep(lab, fault_server, monkeypatch):
@@ -47,14 +60,7 @@ def test_pitfall_23_what_is_stored_is_not_priced(lab, custom_task, fault_server)
 
 
 def test_a_plan_has_cache_batch_and_judge_prices(lab, custom_task, fault_server):
-    judge = Judge(
-        "j",
-        Decoding(10),
-        lambda _i, _k, answer: [Prompt.user([answer])],
-        lambda *_: True,
-        lambda *_: Score(1, ""),
-    )
-    task = custom_task([f"{words(4000)} {question}" for question in "abcdefghij"], judge=judge)
+    task = custom_task([f"{words(4000)} {question}" for question in "abcdefghij"], judge=JUDGE)
     server = fault_server()
     models = {
         "live": served(server, prices=PRICES),
@@ -130,3 +136,84 @@ def test_a_budget_needs_a_price(lab, custom_task, fault_server):
     (score,) = lab.run(custom_task(PROMPTS), served(server), budget=5)
     assert "price is unknown" in next(iter(score.problems))
     assert server.requests == 0
+
+
+@pytest.mark.parametrize(
+    ("model", "settings", "context"),
+    [
+        ("gpt-4.1", {"extra_body": {"service_tier": "priority"}}, {"service_tier": "priority"}),
+        ("gpt-4.1", {"batch": True}, {"processing": "batch"}),
+        ("gpt-5.4", {"batch": True}, {"processing": "batch"}),
+    ],
+)
+def test_a_tier_or_a_batch_has_its_own_published_price(model, settings, context):
+    import genai_prices
+
+    url = "https://api.openai.com/v1"
+    usage = genai_prices.Usage(input_tokens=90_000, cache_read_tokens=80_000, output_tokens=100)
+    theirs = genai_prices.calc_price(usage, model, provider_api_url=url, price_context=context)
+    prices = published_prices(
+        OpenAISettings(engine="openai", model=model, base_url=url, **settings)
+    )
+    ours = cost_of(prices, 90_000, 100, cached=80_000, written=0, batch="batch" in settings)
+    assert ours == pytest.approx(float(theirs.total_price))
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_whatever_the_server_bills_or_fails_the_spend_passes_the_budget_by_one_request_at_most(
+    seed, lab, custom_task, scripted_server
+):
+    rng, bills, honest = random.Random(seed), [], seed * 4
+
+    def billing(call):
+        generated = 1 if len(bills) < honest else rng.choice([1, 20_000, 120_000])
+        usage = {"prompt_tokens": 1000, "completion_tokens": generated}
+        answer = completion("reply", usage=usage, finish=rng.choice(["stop", "stop", "error"]))
+        if rng.random() < 0.2:
+            generated, answer = 0, error(504, "Gateway Timeout")
+        bills.append((1000 * 10 + generated * 10) / 1e6)
+        time.sleep(0.05)
+        return answer
+
+    model = served(scripted_server(billing), prices={"input": 10, "output": 10}, concurrency=32)
+    prompts = [f"{words(999)} {number}" for number in range(100)]
+    (score,) = lab.run(custom_task(prompts), model, budget=4)
+    assert "the budget of $4" in " ".join(score.problems)
+    assert 2 < sum(bills) <= 4 + max(bills)
+
+
+def test_a_gateways_timeout_counts_as_billed(lab, custom_task, scripted_server):
+    server = scripted_server(lambda call: error(504, "Gateway Timeout"))
+    lab.run(custom_task(PROMPTS), served(server, prices=PRICES), budget=5)
+    assert len(server.calls) == 2
+
+
+def test_after_one_reply_an_ample_budget_holds_nothing_back(lab, custom_task, scripted_server):
+    together = threading.Barrier(8, timeout=60)
+
+    def answer(_call):
+        if len(server.calls) > 1:
+            together.wait()
+        return "reply"
+
+    model = served(server := scripted_server(answer), prices={"input": 2, "output": 8}, retries=0)
+    assert lab.run(custom_task(PROMPTS[:9]), model, budget=20)[0].complete
+
+
+@pytest.mark.parametrize(
+    ("entry", "problem"),
+    [
+        ({"id": "other", "owned_by": "vllm"}, "does not list test-model"),
+        ({"id": "test-model", "shutdown_date": "2020-01-31"}, "shut down on 2020-01-31"),
+        ({"id": "test-model", "shutdown_date": "2999-01-31"}, None),
+        ({"id": "weights.gguf", "owned_by": "llamacpp"}, None),
+    ],
+)
+def test_a_judge_that_its_server_lacks_is_named_before_any_answer_is_bought(
+    entry, problem, lab, custom_task, scripted_server
+):
+    model, judge = scripted_server(), scripted_server()
+    judge.entry = entry
+    with pytest.raises(HayrickError, match=problem) if problem else contextlib.nullcontext():
+        lab.run(custom_task(["one"], judge=JUDGE), served(model), judge=served(judge))
+    assert len(model.calls) == (0 if problem else 1)

@@ -12,6 +12,7 @@ class BatchProvider:
     def __init__(self, fate=lambda prompt: 200):
         self.fate, self.files, self.batches = fate, {}, {}
         self.uploads, self.asked, self.live = [], [], []
+        self.generated = 2  # Tokens, in each reply.
         self.held = False  # While set, no batch ends.
         self.lose_answers = 0  # So many batches are made without the caller hearing of it.
 
@@ -61,7 +62,7 @@ class BatchProvider:
                 status = "expired"
                 bad.append({**line, "response": None, "error": {"code": "batch_expired"}})
             elif fate == 200:
-                usage = {"prompt_tokens": len(prompt.split()), "completion_tokens": 2}
+                usage = {"prompt_tokens": len(prompt.split()), "completion_tokens": self.generated}
                 answer = completion(f"reply {prompt[:12]}", usage=usage)
                 good.append({**line, "response": {"status_code": 200, "body": answer}})
             else:

@@ -43,6 +43,7 @@ class Handler(BaseHTTPRequestHandler):
         self.end_headers()
 
     def do_POST(self):
+        assert self.headers["Authorization"] == f"Bearer {os.environ['VLLM_API_KEY']}"
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         with Path(f"{journal}.asked").open("a") as asked:
             print(body["model"], file=asked)

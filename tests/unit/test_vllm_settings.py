@@ -220,3 +220,22 @@ def test_only_what_was_served_wrongly_is_superseded(serving, reason, resolve):
         assert reason in PROVIDER.superseded(stored)
     else:
         assert (stored, PROVIDER.superseded(stored)) == (now, None)
+
+
+def test_an_edit_of_the_options_file_makes_another_model(resolve, tmp_path):
+    def model_id(options):
+        (tmp_path / "serve.yaml").write_text(options)
+        return resolve(args="--config serve.yaml").id
+
+    assert model_id("max-num-seqs: 4") == model_id("max-num-seqs: 8") != model_id("seed: 1")
+
+
+def test_longropes_long_factors_make_another_model(resolve):
+    config = {**LLAMA, LENGTH: 8000, UNSCALED: 1000, "rope_scaling": {"type": "longrope"}}
+    ids = [resolve(config, context_window=window).id for window in (None, 1000, 2000, 8000)]
+    assert ids[0] == ids[1] != ids[2] == ids[3]
+
+
+def test_the_templates_default_options_are_known(resolve):
+    model = resolve(args="""--default-chat-template-kwargs '{"enable_thinking": false}'""")
+    assert model.settings.template_options == {"enable_thinking": False}

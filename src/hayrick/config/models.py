@@ -1,11 +1,43 @@
 """The settings that every model has. Each engine adds its own in a subclass."""
 
+import re
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, JsonValue
+from pydantic import AfterValidator, Field, JsonValue
 
 from hayrick.config.settings import Amount, Count, Listed, Seconds, Section, Size, Text, Whole
 from hayrick.core.prompts import Mode
+
+_CREDENTIAL_NAME = re.compile(
+    r"(?:api|access|secret|private|subscription|virtual)_?key|secret$|password|credential|cookie"
+    r"|authorization|^(?:key|auth|token)$|(?:access|api|auth|bearer|hf|session|refresh)_?token$"
+)
+_CREDENTIAL = re.compile(
+    r"://[^/\s]+:[^/\s]+@|^Bearer \S+$|\b(?:sk-|hf_|gsk_|xai-|AIza)(?=[\w-]*[A-Z\d])[\w-]{24}"
+)
+
+
+def is_credential(text: str) -> bool:
+    """Whether it has the form of a well-known kind of key, or is a URL with a password."""
+    return _CREDENTIAL.search(text) is not None
+
+
+def _without_credentials(given: Any, name: str = "") -> Any:
+    """The message names the field alone, and never repeats its value."""
+    named = _CREDENTIAL_NAME.search(name.lower().replace("-", "_"))
+    if isinstance(given, str) and given and (named or is_credential(given)):
+        raise ValueError(
+            f"it is recorded with each score, so '{name}' cannot hold a credential; put the key "
+            "in an environment variable and name that in 'api_key_env'"
+        )
+    for key, value in given.items() if isinstance(given, dict) else ():
+        _without_credentials(value, key)
+    for value in given if isinstance(given, list) else ():
+        _without_credentials(value, name)
+    return given
+
+
+Recorded = Annotated[dict[str, JsonValue], AfterValidator(_without_credentials)]
 
 
 class Rates(Section):
@@ -31,7 +63,7 @@ class ModelSettings(Section):
     model: Text
     revision: Text | None = None
     trial: Text | None = None
-    serving: dict[str, JsonValue] = Field(default_factory=dict)
+    serving: Recorded = Field(default_factory=dict)
     tokenizer: Text | None = None
     chat_template: Text | None = None
     mode: Mode = "chat"

@@ -39,6 +39,7 @@ class Fault(Exception):
         super().__init__(self.reason)
         self.wait = wait  # The seconds that the server asked for.
         self.billed = billed  # Whether the provider may have charged for it all the same.
+        self.generated = 0  # The tokens that the server counted for it.
 
     @property
     def may_pass(self) -> bool:
@@ -107,6 +108,7 @@ class RequestFacts:
     stop: tuple[str, ...] = ()
     reasoning: ReasoningStyle = field(default_factory=ReasoningStyle)
     cut_size: int | None = None  # To which this server is known to have cut longer prompts.
+    own_window: int | None = None  # Of weights that we load, if the prompt turned out to exceed it.
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,6 +4,7 @@ A batch is noted on disk before it exists, so a killed run finds it again instea
 """
 
 import contextlib
+import functools
 import threading
 import uuid
 from collections.abc import Callable, Iterator
@@ -18,7 +19,7 @@ from hayrick.core.prompts import Request
 from hayrick.core.replies import Fault
 from hayrick.engines.base import Model
 from hayrick.engines.batches import BatchEngine, BatchHandle, BatchNotFound
-from hayrick.inference.budget import Budget
+from hayrick.inference.budget import Budget, Quote
 from hayrick.inference.fit import likely_tokens
 from hayrick.inference.prompts import PromptReader
 from hayrick.inference.recorder import Recorder
@@ -29,6 +30,7 @@ from hayrick.storage.store import Store
 T = TypeVar("T")
 ROUNDS = 3  # What a batch leaves undone goes into another; each can take a day.
 LONGEST_POLL = 60.0
+LONGEST_WAIT, MOST_WAITS = 600.0, 160  # For room in a full queue: a day in all.
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,7 @@ class Note:
 class _OpenBatch:
     path: Path
     note: Note
-    reserved: dict[str, float] = field(default_factory=dict)
+    reserved: dict[str, Quote] = field(default_factory=dict)
     lock: threading.Lock = field(default_factory=threading.Lock)
     faults: dict[str, Fault] | None = None  # Once collected: the requests that got no reply.
 
@@ -92,10 +94,17 @@ class BatchSender:
                 faults.pop(planned.key)
             faults.update(left)
 
-        for _ in range(min(self._model.settings.retries + 1, ROUNDS)):
+        rounds, waits = 0, 0
+        while rounds < min(self._model.settings.retries + 1, ROUNDS) and waits < MOST_WAITS:
             again = [p for p in job.requests if p.key in faults and faults[p.key].may_pass]
             submitted: list[_OpenBatch] = []
             try:
+                if any(faults[planned.key].kind == "throttled" for planned in again):
+                    waits, rounds = waits + 1, rounds - 1  # Turned away, they had no round.
+                    if waits == 1:
+                        console.say(f"{job.name}: waiting for room in the provider's queue")
+                    self._pause(min(2.0**waits / 2, LONGEST_WAIT))
+                rounds += 1
                 try:
                     self._submit_all(replace(job, requests=again), submitted, collect)
                 finally:  # What is paid for is collected, whatever stopped the rest.
@@ -111,18 +120,21 @@ class BatchSender:
     ) -> None:
         with self._submitting:
             for part in self._split(job):
-                reserved = self._reserve(part)
-                try:
-                    if reserved:
-                        affordable = replace(job, requests=part[: len(reserved)])
-                        submitted.append(self._submit(affordable, reserved))
-                except Fault:
-                    self._release(reserved)
-                    raise
-                if len(reserved) < len(part):
-                    raise Fault("fatal", self._budget.exhausted)
-                if self._engine.limits.queued_tokens:
-                    collect(submitted.pop())
+                while part:
+                    if not (reserved := self._reserve(part, wait=not submitted)) and not submitted:
+                        raise Fault("fatal", self._budget.exhausted)
+                    affordable, part = part[: len(reserved)], part[len(reserved) :]
+                    try:
+                        if affordable:
+                            submitted.append(
+                                self._submit(replace(job, requests=affordable), reserved)
+                            )
+                    except Fault:
+                        self._release(reserved)
+                        raise
+                    # What these really cost shows how much of the budget is left for the rest.
+                    while submitted and (part or self._engine.limits.queued_tokens):
+                        collect(submitted.pop())
 
     def _requests(self, job: Job) -> Iterator[tuple[str, Request]]:
         with closing(PromptReader(job, self._store.cache)) as prompts:
@@ -149,22 +161,22 @@ class BatchSender:
         if part:
             yield part
 
-    def _reserve(self, requests: list[PlannedRequest]) -> dict[str, float]:
+    def _reserve(self, requests: list[PlannedRequest], *, wait: bool) -> dict[str, Quote]:
         """Set money aside for as many requests, from the first on, as the budget allows."""
-        reserved = {}
+        reserved: dict[str, Quote] = {}
         for planned in requests:
-            amount = self._recorder.greatest_cost(planned, batch=True)
-            if not self._budget.reserve(amount, wait=False):
+            quote_now = functools.partial(self._recorder.quote, planned, batch=True)
+            if not (quote := self._budget.reserve(quote_now, wait=wait and not reserved)):
                 break
-            reserved[planned.key] = amount
+            reserved[planned.key] = quote
         return reserved
 
-    def _release(self, reserved: dict[str, float], *, billed: bool = False) -> None:
+    def _release(self, reserved: dict[str, Quote], *, billed: bool = False) -> None:
         while reserved:
-            amount = reserved.popitem()[1]
-            self._budget.settle(amount, amount if billed else 0.0)
+            quote = reserved.popitem()[1]
+            self._budget.settle(quote, quote.expected if billed else 0.0)
 
-    def _submit(self, job: Job, reserved: dict[str, float]) -> _OpenBatch:
+    def _submit(self, job: Job, reserved: dict[str, Quote]) -> _OpenBatch:
         handle = self._with_retries(lambda: self._engine.prepare(self._requests(job)))
         path = self._store.root / "batches" / self._model.id / f"{uuid.uuid4().hex}.json"
         write_json(path, Note(handle.upload_id, job.requests))
@@ -225,7 +237,8 @@ class BatchSender:
             try:
                 cost = self._recorder.record(requests[key], response).cost
             except Fault as fault:
-                cost, faults[key] = None, fault
+                cost = self._recorder.cost_of_fault(requests[key], fault, batch=True)
+                faults[key] = fault
             if key in batch.reserved:  # An earlier run's batch came out of that run's budget.
                 self._budget.settle(batch.reserved.pop(key), cost or 0.0)
         return faults

@@ -1,41 +1,56 @@
 """A hard limit on what one run spends."""
 
 import threading
+from collections.abc import Callable
 from dataclasses import dataclass
+from fractions import Fraction
 
 from hayrick.core.files import read_json, write_json
 from hayrick.planning.plans import round_file
 from hayrick.storage.workspace import Workspace
 
 
+@dataclass(frozen=True)
+class Quote:
+    """What a request may cost, in US dollars."""
+
+    expected: float  # If it uses its whole reply budget, and goes as far beyond as others have.
+    worst: float  # If the server bills reasoning without regard to the reply budget.
+
+
 class Budget:
-    """Each request sets its greatest possible cost aside before it is sent."""
+    """A request is sent only if it fits beside the worst case of each one in flight.
+
+    So the spend can pass the limit by no more than the last request.
+    """
 
     def __init__(self, limit: float | None, spent: float = 0.0) -> None:
         self.limit, self.spent = limit, spent
-        self._reserved: list[float] = []
+        self._at_stake = Fraction()  # Exact, so that it returns to zero.
         self._changed = threading.Condition()
 
-    def reserve(self, amount: float, *, wait: bool = True) -> bool:
-        """False if there is no room, even after the requests in flight have settled."""
+    def reserve(self, quote_now: Callable[[], Quote], *, wait: bool = True) -> Quote | None:
+        """None if there is no room, even after the requests in flight have settled."""
         with self._changed:
-            while (
-                self.limit is not None
-                and amount
-                and self.spent + sum(self._reserved) + amount > self.limit
-            ):
-                if not wait or self.spent + amount > self.limit:
-                    return False
+            while (quote := quote_now()).expected and self.limit is not None:
+                room = self.limit - self.spent - quote.expected
+                if room >= self._at_stake:
+                    break
+                if not wait or room < 0:
+                    return None
                 self._changed.wait()
-            self._reserved.append(amount)
-            return True
+            self._at_stake += self._stake(quote)
+            return quote
 
-    def settle(self, reserved: float | None, cost: float) -> None:
+    def settle(self, quote: Quote | None, cost: float) -> None:
         with self._changed:
-            if reserved is not None:
-                self._reserved.remove(reserved)
+            if quote:
+                self._at_stake -= self._stake(quote)
             self.spent += cost
             self._changed.notify_all()
+
+    def _stake(self, quote: Quote) -> Fraction:
+        return Fraction(min(quote.worst, self.limit or 0))
 
     @property
     def exhausted(self) -> str:

@@ -101,6 +101,8 @@ def _outcome(
     )
     if cut := truncation(facts, completion.prompt_tokens):
         return "too_long", cut
+    if facts.own_window:
+        return "too_long", f"the prompt exceeds the model's window of {facts.own_window:,} tokens"
     doubt = doubt_of_count(facts, completion.prompt_tokens)
     if ending == "content_filter":
         return "filtered", "the provider's content filter ended the reply"

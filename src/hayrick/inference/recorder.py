@@ -2,12 +2,14 @@
 
 import contextlib
 import datetime
+import math
 from dataclasses import replace
 
 from hayrick.core.errors import HayrickError
 from hayrick.core.prompts import Prompt
-from hayrick.core.replies import Limits, Reply, RequestFacts, Response
-from hayrick.engines.base import Model
+from hayrick.core.replies import Fault, Limits, Reply, RequestFacts, Response
+from hayrick.engines.base import FREE, Model
+from hayrick.inference.budget import Quote
 from hayrick.inference.fit import ceiling_tokens, likely_tokens
 from hayrick.inference.prices import cost_of
 from hayrick.inference.reader import read_reply
@@ -17,19 +19,46 @@ from hayrick.storage.replies import ReplyLog
 from hayrick.storage.store import Store
 from hayrick.tokens.counts import open_tokenizer
 
+_MOST_REASONING_TOKENS = 128_000  # The largest output that hosted models allow.
+
 
 class Recorder:
     def __init__(self, model: Model, limits: Limits, store: Store) -> None:
         self._model, self._limits, self._store = model, limits, store
         self._prices, self._parse = model.prices, model.provider.parse
         self._longest_whole = 0
+        self._overrun: float | None = None  # The most that a reply has cost beyond its budget.
         self._log = ReplyLog(store, model.id)
 
-    def greatest_cost(self, request: PlannedRequest, *, batch: bool = False) -> float:
-        if self._prices is None:
+    def quote(self, request: PlannedRequest, *, batch: bool = False) -> Quote:
+        """Until a reply shows what the server bills, the worst case has no bound.
+
+        A batch cannot wait a day for that. Once replies have kept to their budget, it trusts them.
+        """
+        expected = self._within_budget(request, batch) + (self._overrun or 0.0)
+        worst = 2 * expected + self._cost(0, _MOST_REASONING_TOKENS, batch)
+        if batch:
+            return Quote(expected, expected if self._overrun == 0 else worst)
+        return Quote(expected, math.inf if expected and self._overrun is None else worst)
+
+    def cost_of_fault(self, request: PlannedRequest, fault: Fault, *, batch: bool = False) -> float:
+        """What may have been billed for a request that got no reply."""
+        if not fault.billed:
             return 0.0
+        reported = self._cost(likely_tokens(request), fault.generated, batch)
+        if reported > (allowed := self._within_budget(request, batch)):
+            self._learn(reported - allowed)
+        return self.quote(request, batch=batch).expected
+
+    def _within_budget(self, request: PlannedRequest, batch: bool) -> float:
         tokens = request.tokens or ceiling_tokens(request.outline)
-        return cost_of(self._prices, tokens, request.decoding.max_tokens, batch=batch)
+        return self._cost(tokens, request.decoding.max_tokens, batch)
+
+    def _cost(self, read: int, generated: int, batch: bool) -> float:
+        return cost_of(self._prices or FREE, read, generated, batch=batch)
+
+    def _learn(self, overrun: float) -> None:
+        self._overrun = max(self._overrun or 0.0, overrun)
 
     def record(
         self, request: PlannedRequest, response: Response, prompt: Prompt | None = None
@@ -51,6 +80,7 @@ class Recorder:
                 batch=prompt is None,
             )
             reply = replace(reply, cost=cost)
+            self._learn(cost - self._within_budget(request, batch=prompt is None))
         self._log.append(reply)
         return reply
 

@@ -81,6 +81,13 @@ def _with_all_facts(groups: Sequence[EvaluationRequests], store: Store) -> Itera
             if key in counts and model.tokenizer:
                 facts = replace(facts, counted_tokens=counts[key])
                 limits = replace(limits, tokenizer=model.tokenizer.id)
+            # Release 0.1.0 took some models' windows for larger than they are.
+            declared, window = (
+                limits.declared_window or model.settings.context_window,
+                model.own_window,
+            )
+            beyond = window and not declared and (stored[key].prompt_tokens or 0) > window
+            facts = replace(facts, own_window=window if beyond else None)
             lines[key] = replace(stored[key], facts=facts, limits=limits)
     cuts = _cut_sizes(lines.values(), stored.values())
     for line in lines.values():

@@ -188,12 +188,12 @@ class Sender:
 
     def _once(self, planned: PlannedRequest, request: Request, replica: int) -> None:
         """Send once, within the limits, and store the reply."""
-        greatest, cost, throttled = self._recorder.greatest_cost(planned), 0.0, False
+        cost, throttled = 0.0, False
         self._admissions[replica].enter()
         try:
             tokens = likely_tokens(planned) + planned.decoding.max_tokens
             self._stopped.wait(max(self._requests.book(1), self._tokens.book(tokens)))
-            if not self._budget.reserve(greatest):
+            if not (quote := self._budget.reserve(lambda: self._recorder.quote(planned))):
                 raise Fault("fatal", self._budget.exhausted)
             try:
                 if self._stopped.is_set() or self._cancelled.is_set():
@@ -203,9 +203,10 @@ class Sender:
                 cost = self._recorder.record(planned, response, request.prompt).cost or 0.0
                 self._replies += 1
             except Fault as fault:
-                cost, throttled = greatest if fault.billed else 0.0, fault.kind == "throttled"
+                cost = self._recorder.cost_of_fault(planned, fault)
+                throttled = fault.kind == "throttled"
                 raise
             finally:
-                self._budget.settle(greatest, cost)
+                self._budget.settle(quote, cost)
         finally:
             self._admissions[replica].leave(throttled=throttled)

@@ -66,7 +66,7 @@ def select(document: CommentedMap, selection: Selection, root: Path) -> Settings
     if selection.judge_base_url:
         if not isinstance(document.get("judge"), dict):
             raise HayrickError("--judge-base-url needs a judge. Add --judge openai:NAME.")
-        document["judge"]["base_url"] = selection.judge_base_url
+        _move(document["judge"], selection.judge_base_url)
     return parse_document(document, Settings)
 
 
@@ -190,9 +190,13 @@ def _warn_if_overridden(data: CommentedMap, name: str) -> None:
             console.warn(f"for {target}, data.overrides in params.yaml still decides '{name}'.")
 
 
-def _host(url: Any) -> str | None:
-    found = re.search(r"://([^/:]+)", str(url))
-    return found[1] if found else None
+def _move(entry: dict[str, Any], base_url: str | None) -> None:
+    """A key that was named for one host must not follow the model to another."""
+    before, after = (re.findall(r"://([^/:']+)", str(u)) for u in (entry.get("base_url"), base_url))
+    if not set(after) <= set(before) and entry.pop("api_key_env", None):
+        name = entry.get("model")
+        console.warn(f"{name} moves to another host, so its 'api_key_env' is removed.")
+    entry["base_url"] = base_url
 
 
 def _apply_model_flags(models: CommentedMap, selection: Selection, root: Path) -> None:
@@ -201,12 +205,7 @@ def _apply_model_flags(models: CommentedMap, selection: Selection, root: Path) -
     if selection.base_url and not served:
         raise HayrickError("--base-url needs a model on a server. Add --model openai:NAME.")
     for entry in served if selection.base_url else []:
-        # A key that was named for one host must not follow the model to another.
-        moves = _host(entry.get("base_url")) not in (None, _host(selection.base_url))
-        if moves and entry.pop("api_key_env", None):
-            name = entry.get("model")
-            console.warn(f"{name} moves to another host, so its 'api_key_env' is removed.")
-        entry["base_url"] = selection.base_url
+        _move(entry, selection.base_url)
     for entry in entries:
         if selection.tokenizer:
             entry["tokenizer"] = _local_or_hub(root, selection.tokenizer)

@@ -2,7 +2,7 @@
 
 import json
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
@@ -45,9 +45,9 @@ class BatchClient(Client):
     """A client that is also a `BatchEngine`."""
 
     def __init__(
-        self, settings: OpenAISettings, key: str, keep_markers: bool, scratch: Path
+        self, settings: OpenAISettings, keys: Mapping[str, str], keep_markers: bool, scratch: Path
     ) -> None:
-        super().__init__(settings, key, keep_markers)
+        super().__init__(settings, keys, keep_markers)
         self.limits = BatchLimits(MOST_BYTES, MOST_REQUESTS, settings.batch_tokens)
         self._scratch, self._endpoints = scratch, dict[str, str]()
 
@@ -87,26 +87,26 @@ class BatchClient(Client):
 
     def poll(self, handle: BatchHandle) -> BatchState:
         batch = self._json(_Batch, "get", f"/batches/{handle.batch_id}")
-        errors = batch.errors.get("data") if isinstance(batch.errors, dict) else None
-        said = f": {str(errors[0].get('message')).rstrip('.')}" if errors else ""
+        cause = wire.dig(batch.errors, "data", 0)
+        said = f": {str(wire.dig(cause, 'message')).rstrip('.')}" if cause else ""
         ran = batch.status in ("completed", "expired")
+        full = wire.dig(cause, "code") == "token_limit_exceeded"
         reason = f"the batch ended as '{batch.status}' without this reply{said}"
         ended = ran or batch.status in ("failed", "cancelled")
-        return BatchState(ended, Fault("transient" if ran else "fatal", reason))
+        return BatchState(
+            ended, Fault("throttled" if full else "transient" if ran else "fatal", reason)
+        )
 
     def results(self, handle: BatchHandle) -> Iterator[tuple[str, Response]]:
         batch = self._json(_Batch, "get", f"/batches/{handle.batch_id}")
         for file_id in filter(None, (batch.output_file_id, batch.error_file_id)):
-            for line in filter(
-                str.strip, self._body("get", f"/files/{file_id}/content").split("\n")
-            ):
-                try:
-                    entry = json.loads(line)
-                    if result := entry["response"]:
-                        body = self.redacted(json.dumps(result["body"]))
-                        yield entry["custom_id"], Response(int(result["status_code"]), body)
-                except (ValueError, LookupError, TypeError):
-                    raise Fault("transient", "the batch's results are malformed") from None
+            entries = list(
+                map(parse_body, self._body("get", f"/files/{file_id}/content").split("\n"))
+            )
+            results = [entry for entry in entries if isinstance(wire.dig(entry, "custom_id"), str)]
+            if any(entries) and not results:  # Such as a proxy's page: keep the batch noted.
+                raise Fault("transient", "the batch's results are malformed")
+            yield from ((entry["custom_id"], _response(entry)) for entry in results)
 
     def delete(self, handle: BatchHandle) -> None:
         self._body("delete", f"/files/{handle.upload_id}")
@@ -125,3 +125,13 @@ class BatchClient(Client):
             return parse_json(self._body(method, path, **arguments), kind)
         except ValidationError:
             raise Fault("transient", f"the answer to {path} is malformed") from None
+
+
+def _response(entry: dict[str, Any]) -> Response:
+    """A line of a batch's results as a response. It may have an error of its own instead."""
+    status, body = (wire.dig(entry, "response", name) for name in ("status_code", "body"))
+    if not (isinstance(status, int) and body):
+        said = {"message": "the batch's result for it is empty"}
+        expired = wire.dig(entry, "error", "code") in ("batch_expired", "batch_cancelled")
+        status, body = 503 if expired else 200, {"error": entry.get("error") or said}
+    return Response(status, json.dumps(body))

@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, cast
 from urllib.parse import urlsplit
 
@@ -16,7 +16,7 @@ from hayrick.core.replies import Fault, Response
 from hayrick.core.servers import is_loopback
 from hayrick.engines.openai import wire
 from hayrick.engines.openai.errors import parse_body, read_error, retry_after
-from hayrick.engines.openai.settings import OpenAISettings
+from hayrick.engines.openai.settings import OpenAISettings, is_default_server
 
 _CONNECT_SECONDS = 10.0
 _NO_KEY = "none"  # The SDK insists on a key; local servers ignore it.
@@ -26,18 +26,14 @@ _SHORTEST_SECRET, _LONGEST_WORD = 8, 15
 
 
 class Client:
-    """The engine for one model's replicas."""
+    """The engine for one model's replicas. `keys` has the key of each URL that is to get one."""
 
-    def __init__(self, settings: OpenAISettings, key: str = "", keep_markers: bool = False) -> None:
-        self.settings, self._key = settings, key
+    def __init__(
+        self, settings: OpenAISettings, keys: Mapping[str, str], keep_markers: bool = False
+    ) -> None:
+        self.settings, self._keys = settings, keys
         self.replicas, self.concurrency = len(settings.base_url), settings.concurrency
-        # Retries happen in one place, which is not the SDK.
-        self._clients = [
-            openai.OpenAI(
-                base_url=url, api_key=key or _NO_KEY, max_retries=0, http_client=_http_client(url)
-            )
-            for url in settings.base_url
-        ]
+        self._clients = [_sdk_client(url, keys.get(url)) for url in settings.base_url]
         # Without this, vLLM and SGLang drop the special tokens that end a model's reasoning.
         self._extras = {"skip_special_tokens": False} if keep_markers else {}
         self._refused: set[str] = set()
@@ -81,13 +77,10 @@ class Client:
 
     def redacted(self, body: str) -> str:
         """Some servers repeat the key, and a response is stored and shown."""
-        if len(self._key) < _SHORTEST_SECRET or (
-            len(self._key) <= _LONGEST_WORD and '"choices"' in body
-        ):
-            return body
-        # JSON may write any character as an escape.
-        spellings = (rf"(?:\\?{re.escape(c)}|(?i:\\u{ord(c):04x}))" for c in self._key)
-        return re.sub("".join(spellings), "[key]", body)
+        for key in set(self._keys.values()):
+            if len(key) > _LONGEST_WORD or (len(key) >= _SHORTEST_SECRET and not _is_reply(body)):
+                body = re.sub("".join(map(_spellings, key)), "[key]", body)
+        return body
 
     def listing(self, replica: int) -> Any:
         """A replica's answer to /models. Raises HayrickError if it is away or refuses the key."""
@@ -105,6 +98,30 @@ class Client:
     def close(self) -> None:
         for client in self._clients:
             client.close()
+
+
+def _is_reply(body: str) -> bool:
+    choice = wire.dig(parsed := parse_body(body), "choices", 0)
+    return bool(choice) and not (wire.dig(parsed, "error") or wire.dig(choice, "error"))
+
+
+def _spellings(character: str) -> str:
+    """As JSON writes it, also within other JSON, and as a URL or a web page does."""
+    code = ord(character)
+    escapes = rf"\\{{1,8}}u{code:04x}|%{code:02x}|&#x0*{code:x};|&#0*{code};"
+    return rf"(?:\\{{0,8}}{re.escape(character)}|(?i:{escapes}))"
+
+
+def _sdk_client(url: str, key: str | None) -> openai.OpenAI:
+    # Retries happen in one place, which is not the SDK.
+    client = openai.OpenAI(
+        base_url=url, api_key=key or _NO_KEY, max_retries=0, http_client=_http_client(url)
+    )
+    if is_default_server(url):
+        return client
+    # The SDK has read these from the environment, where they are meant for OpenAI.
+    client.organization = client.project = client.admin_api_key = None
+    return client.with_options(set_default_headers={})
 
 
 def _http_client(url: str) -> httpx2.Client:

@@ -1,6 +1,7 @@
 """The running engine: a client that sends batches too, and watches which model answers."""
 
 import threading
+from collections.abc import Mapping
 
 from hayrick.core.prompts import Request
 from hayrick.core.replies import Fault, Response
@@ -12,8 +13,8 @@ from hayrick.storage.store import Store
 
 
 class OpenAIEngine(BatchClient):
-    def __init__(self, model: Model[OpenAISettings], key: str, store: Store) -> None:
-        super().__init__(model.settings, key, model.reasoning.vanishing, store.root)
+    def __init__(self, model: Model[OpenAISettings], keys: Mapping[str, str], store: Store) -> None:
+        super().__init__(model.settings, keys, model.reasoning.vanishing, store.root)
         known = sightings(store, model.identity)
         self._expected = next((s for s in known if s.tag == model.identity.get("served")), None)
         self._recognized, self._recognizing = set[int](), threading.Lock()

@@ -52,6 +52,10 @@ _WAIT = re.compile(
     r"(?:retry_?delay|retry.after(?:.seconds)?|(?:try again|retry) in)\W+"
     r"(?:(\d+)h)?(?:(\d+)m(?!s))?(\d+(?:\.\d+)?)? ?(ms|millisec|min)?"
 )
+_KEY_ADVICE = (
+    "check it. OPENAI_API_KEY is sent only to OpenAI or OPENAI_BASE_URL; for any other host, add "
+    "'api_key_env: NAME_OF_THE_VARIABLE' to the model"
+)
 _CODE_FIELDS = ("code", "type", "status", "error_type", "reason", "limit_source")
 _MOST_CHARACTERS = 20_000  # Of an error's text. Some servers quote the whole request.
 
@@ -87,12 +91,13 @@ def read_error(status: int, body: Any) -> Fault:
             return Fault("rejected", f"the prompt is above the limit on tokens per minute ({said})")
         return Fault("throttled", said, wait=_wait_in(str(body)[:_MOST_CHARACTERS].lower()))
     if status == 401:
-        return Fault("fatal", f"the server refuses the key ({said}); check it and 'api_key_env'")
+        return Fault("fatal", f"the server refuses the key ({said}); {_KEY_ADVICE}")
     if status == 413 or coded(_TOO_LONG):
         return Fault("too_long", said)
     # A server also speaks of its context when parallel requests have filled its cache.
     if status in (408, 409, 424, 425, 498, 499) or status >= 500:
-        return Fault("transient", said)
+        # Unless it turned the request away, a gateway's provider may have done the work.
+        return Fault("transient", said, billed=status not in (409, 424, 425, 498, 503, 529))
     unclear, advice = status in (400, 422), "check 'base_url', 'model' and the key"
     if status < 400 or coded(_NO_ACCESS) or (unclear and _SAYS_NO_ACCESS.search(words)):
         return Fault("fatal", f"{said}; {advice}")

@@ -9,16 +9,30 @@ from hayrick.engines.openai.settings import OpenAISettings
 
 
 def published_prices(settings: OpenAISettings) -> Prices | None:
+    """Of the tier that the settings ask for, and of a batch if they ask for batches."""
+    asked = {k: v for k, v in settings.extra_body.items() if k in ("service_tier", "speed")}
+    usual = _rates(settings, asked)
+    batched = _rates(settings, {"processing": "batch"}) if settings.batch else None
+    if batched is None or batched == _rates(settings, {}):  # The package knows no batch price.
+        return usual
+    return batched.model_copy(update={"batch_discount": 0})
+
+
+def _rates(settings: OpenAISettings, context: dict[str, Any]) -> Prices | None:
     import genai_prices  # Its data comes with the package; it fetches nothing unless asked to.
 
     try:
         known = genai_prices.calc_price(
-            genai_prices.Usage(), settings.model, provider_api_url=settings.base_url[0]
+            genai_prices.Usage(),
+            settings.model,
+            provider_api_url=settings.base_url[0],
+            price_context=context,
         ).model_price
     except LookupError:
         return None
     fields = {"input": "input_mtok", "output": "output_mtok", "cached_input": "cache_read_mtok"}
-    if settings.is_openai:  # Elsewhere this API writes to no cache that is paid for.
+    # Elsewhere this API writes to no cache that is paid for.
+    if settings.is_openai or settings.host == "openrouter.ai":
         fields["cache_write"] = "cache_write_mtok"
     listed = {ours: getattr(known, theirs, None) for ours, theirs in fields.items()}
     if listed["input"] is None or listed["output"] is None:

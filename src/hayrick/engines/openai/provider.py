@@ -1,6 +1,8 @@
 """The provider of models behind a server that someone else runs."""
 
 import contextlib
+import datetime
+import difflib
 import os
 import threading
 from contextlib import AbstractContextManager, closing
@@ -10,14 +12,14 @@ from urllib.parse import urlsplit
 
 from hayrick.config.models import Prices
 from hayrick.core import console
-from hayrick.core.errors import HayrickError
+from hayrick.core.errors import HayrickError, some_of
 from hayrick.core.replies import Completion, Response, is_dated
 from hayrick.engines.base import FREE, Capabilities, Engine, Model, ModelIdentity, Provider
 from hayrick.engines.openai import wire
 from hayrick.engines.openai.errors import parse_body
 from hayrick.engines.openai.prices import is_known_provider, published_prices
 from hayrick.engines.openai.recognition import Sighting, look, sightings
-from hayrick.engines.openai.settings import OpenAISettings, check_url
+from hayrick.engines.openai.settings import OPENAI_URL, OpenAISettings, check_url, is_default_server
 from hayrick.storage.store import Store
 from hayrick.storage.workspace import Workspace
 from hayrick.tokens.pins import Pins
@@ -25,9 +27,9 @@ from hayrick.tokens.pins import Pins
 if TYPE_CHECKING:
     from hayrick.engines.openai.engine import OpenAIEngine
 
-_OPENAI_URL = "https://api.openai.com/v1"
 _OLLAMA_PORT = 11434
 _OWN_SERVERS = ("vllm", "sglang", "llamacpp", "lmdeploy", "library", "ollama")
+_LISTING_ALL = ("vllm", "lmdeploy", "library", "system", "openai-internal")  # By `owned_by`.
 
 OpenAIModel = Model[OpenAISettings]
 
@@ -39,7 +41,7 @@ class OpenAIProvider(Provider[OpenAISettings]):
         if settings.base_url:
             return settings
         try:
-            url = check_url(os.environ.get("OPENAI_BASE_URL") or _OPENAI_URL)
+            url = check_url(os.environ.get("OPENAI_BASE_URL") or OPENAI_URL)
         except ValueError as error:
             raise HayrickError(f"OPENAI_BASE_URL: {error}.") from None
         return settings.model_copy(update={"base_url": (url,)})
@@ -77,17 +79,19 @@ class OpenAIProvider(Provider[OpenAISettings]):
     def lists(self, settings: OpenAISettings, name: str) -> bool:
         from hayrick.engines.openai.client import Client
 
+        settings = self.with_defaults(settings)
         with (
             contextlib.suppress(HayrickError),
-            closing(Client(settings, _api_key(settings))) as client,
+            closing(Client(settings, _api_keys(settings))) as client,
         ):
-            listed = {str(entry.get("id")) for entry in wire.listed_models(client.listing(0))}
-            return bool(listed & {name, f"models/{name}", f"{name}:latest"})
+            return any(wire.is_entry_of(e, name) for e in wire.listed_models(client.listing(0)))
         return False
 
     def check(self, model: OpenAIModel, workspace: Workspace) -> int | None:
         with closing(_client(model, workspace.store)) as client:
             listings = _listings(client, warn=True).values()
+        for listing in listings:
+            _require_listed(model.settings, listing)
         windows = (wire.read_window(listing, model.settings.model) for listing in listings)
         return min(filter(None, windows), default=None)
 
@@ -111,7 +115,7 @@ def prefill_alterations(model: Model[Any], store: Store) -> dict[str, str]:
 def _client(model: OpenAIModel, store: Store) -> "OpenAIEngine":
     from hayrick.engines.openai.engine import OpenAIEngine  # The SDK takes a second to load.
 
-    return OpenAIEngine(model, _api_key(model.settings), store)
+    return OpenAIEngine(model, _api_keys(model.settings), store)
 
 
 def _listings(client: "OpenAIEngine", *, warn: bool) -> dict[int, Any]:
@@ -145,17 +149,34 @@ def _is_gateway(model: OpenAIModel, listing: Any, latest: Sighting | None) -> bo
     return model.settings.prices not in (None, FREE) or any(map(is_dated, names))
 
 
-def _api_key(settings: OpenAISettings) -> str:
+def _api_keys(settings: OpenAISettings) -> dict[str, str]:
+    """The key of each URL that is to get one."""
+    urls = [url for url in settings.base_url if settings.api_key_env or is_default_server(url)]
     variable = settings.api_key_env or "OPENAI_API_KEY"
-    key = os.environ.get(variable, "").strip()
-    if not key and (settings.api_key_env or settings.is_openai):
+    key = os.environ.get(variable, "").strip() if urls else ""
+    if urls and not key and (settings.api_key_env or settings.is_openai):
         raise HayrickError(
             f"the environment variable {variable} is not set; put the API key in it, or give "
             "'base_url' for a server of your own"
         )
     if not (key.isascii() and key.isprintable()):
         raise HayrickError(f"the key in {variable} holds a stray character; copy it again")
-    return key
+    return dict.fromkeys(urls if key else (), key)
+
+
+def _require_listed(settings: OpenAISettings, listing: Any) -> None:
+    """Many servers answer to names that they do not list, such as aliases. These kinds do not."""
+    name, entries = settings.model, wire.listed_models(listing)
+    entry = next((each for each in entries if wire.is_entry_of(each, name)), None)
+    complete = all(each.get("owned_by") in _LISTING_ALL for each in entries)
+    if entries and not entry and (complete or settings.host == "api.openai.com"):
+        ids = [str(each.get("id")) for each in entries]
+        nearest = difflib.get_close_matches(name, ids, cutoff=0)
+        raise HayrickError(
+            f"the server does not list {name}; set 'model', as to {some_of(nearest)}"
+        )
+    if entry and (day := wire.shutdown_day(entry)) and day < datetime.date.today():
+        raise HayrickError(f"the server lists {name} as shut down on {day}; name another 'model'")
 
 
 PROVIDER = OpenAIProvider()

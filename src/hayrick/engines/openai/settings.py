@@ -1,14 +1,16 @@
 """The settings of a model behind OpenAI's protocol."""
 
+import os
 import re
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, Field, JsonValue, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
-from hayrick.config.models import ModelSettings
+from hayrick.config.models import ModelSettings, Recorded, is_credential
 from hayrick.config.settings import Count, Listed
 
+OPENAI_URL = "https://api.openai.com/v1"
 _OPENAI_DOMAINS = (
     *(".api.openai.com", ".openai.azure.com", ".services.ai.azure.com"),
     *(".cognitiveservices.azure.com", ".api.cognitive.microsoft.com"),
@@ -21,15 +23,22 @@ _OWN_PARAMETERS = {
 
 def check_url(url: str) -> str:
     parts = urlsplit(url := url.strip())
-    if parts.username or parts.password or parts.query:
+    if parts.username or parts.password or parts.query or parts.fragment or is_credential(url):
         raise ValueError(
-            "a URL is recorded with each score, so it cannot hold a password or a query; "
+            "a URL is recorded with each score, so it cannot hold a password, a key or a query; "
             "put the key in an environment variable and name that in 'api_key_env'"
         )
     whole = url.isprintable() and " " not in url and parts.hostname and parts.port != 0
     if parts.scheme not in ("http", "https") or not whole:
         raise ValueError("it should be a URL such as http://localhost:8000/v1")
     return url.rstrip("/")
+
+
+def is_default_server(url: str) -> bool:
+    """Whether the OPENAI_ variables of the environment are meant for this server."""
+    scheme, host = urlsplit(url)[:2]
+    official = scheme == "https" and f".{host.lower()}".endswith(".api.openai.com")
+    return official or (scheme, host) == urlsplit(os.environ.get("OPENAI_BASE_URL", "").strip())[:2]
 
 
 def _check_variable(name: str) -> str:
@@ -42,7 +51,7 @@ def _check_variable(name: str) -> str:
 class RequestSettings(ModelSettings):
     """What shapes a request's body, whoever runs the server."""
 
-    extra_body: dict[str, JsonValue] = Field(default_factory=dict)
+    extra_body: Recorded = Field(default_factory=dict)
 
     @model_validator(mode="after")
     def _no_clash(self) -> Self:

@@ -1,7 +1,10 @@
 """The OpenAI-compatible wire format, as real servers speak it. No I/O happens here."""
 
+import datetime
 import re
 from typing import Any
+
+from pydantic import TypeAdapter
 
 from hayrick.core.prompts import Prompt, Request
 from hayrick.core.replies import Completion, Fault
@@ -42,6 +45,16 @@ def request_body(request: Request, settings: OpenAISettings) -> dict[str, Any]:
 
 def read_response(status: int, body: Any, prefill: str = "") -> Completion:
     """The completion in a response. Raises a Fault for an error or a malformed reply."""
+    try:
+        return _completion(status, body, prefill)
+    except Fault as fault:
+        read, total = (_count(body, "usage", f"{kind}_tokens") or 0 for kind in ("prompt", "total"))
+        fault.generated = max(_count(body, "usage", "completion_tokens") or 0, total - read)
+        fault.billed |= fault.generated > 0
+        raise
+
+
+def _completion(status: int, body: Any, prefill: str) -> Completion:
     choice = dig(body, "choices", 0)
     error = dig(body, "error") or dig(body, 0, "error") or dig(choice, "error")
     if status >= 300 or error:
@@ -143,10 +156,22 @@ def listed_models(listing: Any) -> list[dict[str, Any]]:
     return [each for each in entries if isinstance(each, dict)] if isinstance(entries, list) else []
 
 
+def is_entry_of(entry: dict[str, Any], model: str) -> bool:
+    names = (model, f"models/{model}", f"{model}:latest")  # Gemini's form, and Ollama's.
+    return str(entry.get("id")).lower() in map(str.lower, names)
+
+
+def shutdown_day(entry: dict[str, Any]) -> datetime.date | None:
+    try:
+        return TypeAdapter(datetime.datetime).validate_python(entry.get("shutdown_date")).date()
+    except ValueError:
+        return None
+
+
 def listed_entry(listing: Any, model: str) -> dict[str, Any]:
     """The entry of a model. A server with only one may answer to any name."""
     entries = listed_models(listing)
-    named = [entry for entry in entries if entry.get("id") in (model, f"models/{model}")]
+    named = [entry for entry in entries if is_entry_of(entry, model)]
     return named[0] if named else entries[0] if len(entries) == 1 else {}
 
 

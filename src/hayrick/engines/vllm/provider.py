@@ -2,6 +2,7 @@
 
 import json
 import os
+import secrets
 import shutil
 import threading
 import uuid
@@ -63,6 +64,12 @@ class VllmSettings(LocalSettings, RequestSettings):
     @property
     def flags(self) -> list[Flag]:
         return arguments.parse(self.args)
+
+    @property
+    def template_options(self) -> dict[str, Any]:
+        given = arguments.last_value(self.flags, "--default-chat-template-kwargs")
+        defaults = parse_body(given or "")
+        return (defaults if isinstance(defaults, dict) else {}) | super().template_options
 
     @property
     def gpus(self) -> int:
@@ -130,10 +137,10 @@ class VllmProvider(Provider[VllmSettings]):
         shares, adapter = share_gpus(settings, gpus.visible()), _load_adapter(model, workspace)
         console.say(f"Starting vLLM for {model.label}: {console.count(len(shares), 'replica')}")
         with ExitStack() as running:
-            servers = []
+            servers, key = [], secrets.token_urlsafe()
             for devices in shares:
                 port, log = free_port(), logs / f"vllm-{short(model.id)}-{uuid.uuid4().hex[:6]}.log"
-                environment = _environment(_program(settings, workspace), devices)
+                environment = _environment(_program(settings, workspace), devices, key)
                 command = serve_command(model, adapter, workspace, port)
                 servers.append(
                     running.enter_context(Service("vLLM", command, port, log, environment))
@@ -143,11 +150,8 @@ class VllmProvider(Provider[VllmSettings]):
             shared = {name: getattr(settings, name) for name in RequestSettings.model_fields}
             shared["model"] = adapter.name if adapter else settings.model
             urls = tuple(f"{server.url}/v1" for server in servers)
-            client = Client(
-                OpenAISettings.model_construct(base_url=urls, **shared),
-                "",
-                model.reasoning.vanishing,
-            )
+            served = OpenAISettings.model_construct(base_url=urls, **shared)
+            client = Client(served, dict.fromkeys(urls, key), model.reasoning.vanishing)
             yield VllmEngine(running.enter_context(closing(client)), servers)
 
     def parse(self, response: Response, prefill: str) -> Completion:
@@ -160,7 +164,6 @@ def _identify(settings: VllmSettings, pins: Pins) -> ModelIdentity:
     in_file = arguments.from_config_file(written, pins.locate)
     flags = [*in_file, *written]
     adapter, scales = arguments.adapter_of(flags), _scales(settings.rope_scaling, flags)
-    identifying = flags if adapter or scales else written
     identity = pinned_identity(
         settings,
         pins,
@@ -169,7 +172,7 @@ def _identify(settings: VllmSettings, pins: Pins) -> ModelIdentity:
         rope_scaling=settings.rope_scaling,
         rope_merged=scales,  # Earlier releases passed the scaling alone, and got other replies.
         adapter=adapter and _adapter_identity(adapter, pins),
-        args=arguments.output_changing([f for f in identifying if f.name != "--lora-modules"]),
+        args=arguments.output_changing([f for f in flags if f.name != "--lora-modules"]),
     )
     given = arguments.hf_overrides(flags)
     overrides, window = _overrides_and_window(settings, identity, flags, given)
@@ -179,7 +182,11 @@ def _identify(settings: VllmSettings, pins: Pins) -> ModelIdentity:
         args += ["--hf-overrides", json.dumps(overrides)]
     resolved = settings.model_copy(update={"args": (*args, *(adapter.words if adapter else ()))})
     arguments.gpus_needed(flags, settings.tensor_parallel)  # Raises for a size that is no number.
-    return replace(identity, window=window, settings=resolved)
+    config = (identity.pinned and identity.pinned.config) or {}
+    unscaled = rope.default_window(config, None)
+    long_factors = bool(unscaled and (settings.context_window or 0) > unscaled)
+    serving = {**identity.serving, "long_rope_factors": long_factors}
+    return replace(identity, serving=serving, window=window, settings=resolved)
 
 
 def _scales(scaling: Mapping[str, Any] | None, flags: Sequence[Flag]) -> bool:
@@ -240,7 +247,7 @@ def _program(settings: VllmSettings, workspace: Workspace) -> Path:
 def serve_command(
     model: Model[VllmSettings], adapter: Adapter | None, workspace: Workspace, port: int
 ) -> list[str]:
-    settings = model.settings
+    settings, program = model.settings, _program(model.settings, workspace)
     tokenizer, config = None, arguments.last_value(settings.flags, "--config")
     if settings.tokenizer and model.tokenizer:
         tokenizer = tokenizer_folder(model.tokenizer, workspace.store)
@@ -259,9 +266,10 @@ def serve_command(
         "--dtype": settings.dtype,
         "--quantization": settings.quantization,
         "--config": config and workspace.locate(config),
+        "--middleware": _is_python_script(program) and "hayrick_guard.RequireKey",
     }
     return [
-        str(_program(settings, workspace)),
+        str(program),
         *settings.command[1:],
         "serve",
         settings.model if model.commit else str(workspace.locate(settings.model)),
@@ -288,10 +296,18 @@ def share_gpus(settings: VllmSettings, devices: Sequence[str]) -> list[Sequence[
     return [devices[index * each : (index + 1) * each] for index in range(replicas)]
 
 
-def _environment(program: Path, devices: Sequence[str]) -> dict[str, str]:
+def _is_python_script(program: Path) -> bool:
+    """Behind another kind of command, such as a container's, vLLM may not find our guard."""
+    with program.open("rb") as file:
+        return (start := file.read(512)).startswith(b"#!") and b"import " in start
+
+
+def _environment(program: Path, devices: Sequence[str], key: str) -> dict[str, str]:
     # Our own Python's paths must not leak into vLLM's, and it looks for its tools on the PATH.
-    foreign = ("PYTHONPATH", "PYTHONHOME", "VIRTUAL_ENV", "VLLM_API_KEY")
+    foreign = ("PYTHONHOME", "VIRTUAL_ENV")
     environment = {name: value for name, value in os.environ.items() if name not in foreign}
+    # Other users of this machine can read a command line, but not an environment.
+    environment |= {"VLLM_API_KEY": key, "PYTHONPATH": str(Path(__file__).with_name("guard"))}
     environment["PATH"] = os.pathsep.join([str(program.parent), os.environ.get("PATH", "")])
     if devices:
         environment["CUDA_VISIBLE_DEVICES"] = ",".join(devices)
