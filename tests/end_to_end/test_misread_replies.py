@@ -21,7 +21,7 @@ def said(text, finish, generated, **message):
 
 RIGHT = said("It is 482913.", "stop", 5)
 NO_THINKING = {"extra_body": {"chat_template_kwargs": {"enable_thinking": False}}}
-# What the server sent, the model's settings, the score then, the score now, and whether it is asked.
+# What the server sent, the model's settings, the score then and now, and whether it is asked again.
 CASES = {
     "right": (RIGHT, {}, 1, 1, False),
     "thinker": (said("<think>Hm.</think>482913", "stop", 9), {"thinking_tokens": 99}, 1, 1, False),
@@ -58,6 +58,9 @@ def test_they_are_mended_and_their_scores_superseded(lab, custom_task, scripted_
 
     assert {s.model: s.score for s in lab.run()} == {name: case[3] for name, case in CASES.items()}
     assert {call.body["model"] for call in server.calls} == in_doubt
+    stored = sum(len(path.read_bytes()) for path in lab.workspace.store.replies.rglob("*.jsonl"))
+    lab.run()  # A second reading changes nothing.
+    assert sum(len(p.read_bytes()) for p in lab.workspace.store.replies.rglob("*.jsonl")) == stored
     history = {row["score_id"]: row for row in lab.scores("--all")}
     for name, row in before.items():
         kept, moved = history[row["score_id"]], CASES[name][2] != CASES[name][3]

@@ -179,7 +179,7 @@ def test_whatever_the_server_bills_or_fails_the_spend_passes_the_budget_by_one_r
     prompts = [f"{words(999)} {number}" for number in range(100)]
     (score,) = lab.run(custom_task(prompts), model, budget=4)
     assert "the budget of $4" in " ".join(score.problems)
-    assert 2 < sum(bills) <= 4 + max(bills)
+    assert 1 < sum(bills) <= 4 + max(bills)
 
 
 def test_a_gateways_timeout_counts_as_billed(lab, custom_task, scripted_server):

@@ -132,6 +132,7 @@ class Reply:
     limits: Limits = field(default_factory=Limits)
     received: str = ""
     response: Response | None = None
+    recovered: Completion | None = None  # Stands for the response that format 1 did not keep.
     facts: RequestFacts | None = None
     reader: int = 1  # The version of the reader that made this line.
     reading: int = 1  # Counts up each time that the same response is read differently.

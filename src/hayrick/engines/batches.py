@@ -51,6 +51,6 @@ class BatchEngine(Protocol):
     def poll(self, handle: BatchHandle) -> BatchState: ...
 
     def results(self, handle: BatchHandle) -> Iterator[tuple[str, Response]]:
-        """Each request's key and response, in any order. One that never ran is left out."""
+        """After `poll` has seen the end: the key and response of each request that has one."""
 
     def delete(self, handle: BatchHandle) -> None: ...

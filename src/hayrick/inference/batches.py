@@ -94,17 +94,14 @@ class BatchSender:
                 faults.pop(planned.key)
             faults.update(left)
 
-        rounds, waits = 0, 0
+        rounds, waits, queue_is_full = 0, 0, False
         while rounds < min(self._model.settings.retries + 1, ROUNDS) and waits < MOST_WAITS:
             again = [p for p in job.requests if p.key in faults and faults[p.key].may_pass]
             submitted: list[_OpenBatch] = []
             try:
-                if any(faults[planned.key].kind == "throttled" for planned in again):
-                    waits, rounds = waits + 1, rounds - 1  # Turned away, they had no round.
-                    if waits == 1:
-                        console.say(f"{job.name}: waiting for room in the provider's queue")
-                    self._pause(min(2.0**waits / 2, LONGEST_WAIT))
-                rounds += 1
+                if queue_is_full:
+                    console.say(f"{job.name}: waiting for room in the provider's queue")
+                    self._pause(min(2.0 ** (waits - 1), LONGEST_WAIT))
                 try:
                     self._submit_all(replace(job, requests=again), submitted, collect)
                 finally:  # What is paid for is collected, whatever stopped the rest.
@@ -113,6 +110,8 @@ class BatchSender:
                             each.callback(collect, batch)
             except Fault as fault:
                 return dict.fromkeys(faults, SendFailure("failed", fault.reason))
+            queue_is_full = any(fault.kind == "throttled" for fault in faults.values())
+            rounds, waits = rounds + (not queue_is_full), waits + queue_is_full
         return {key: SendFailure("failed", fault.reason) for key, fault in faults.items()}
 
     def _submit_all(

@@ -207,7 +207,9 @@ def _result(
             return Result(failure.outcome, failure.reason, replies)
         if reply.outcome == "failed" and reply.is_open:
             return Result("failed", reply.detail, replies)
-        replies.append(replace(reply, response=None, facts=None))  # Those stay in the log.
+        replies.append(
+            replace(reply, response=None, recovered=None, facts=None)
+        )  # Those stay in the log.
         if request.unreadable:
             cut_off = "is cut off; raise 'max_tokens' on the judge"
             problem = cut_off if reply.outcome == "out_of_budget" else "cannot be read"

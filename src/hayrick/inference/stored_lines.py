@@ -23,12 +23,13 @@ def read_format_1(line: Reply, parse: Parser) -> Reply:
         return replace(read_reply(replace(line, response=response), parse), response=None)
     if line.outcome not in SCORED and line.finish_reason is None and not line.text:
         return line
-    style, completion = line.facts.reasoning, _completion(line)
-    read = read_completion(line, completion)
+    style, completion = line.facts.reasoning, line.recovered or _completion(line)
+    read = read_completion(replace(line, recovered=completion), completion)
     if style.vanishing and style.state != "off" and not read.reasoning:
         raise Fault("transient", _IN_DOUBT)  # Any markers were dropped in decoding.
     # If the text was kept, the server may have said that it hid the reasoning.
-    if line.text and read.id != read_completion(line, replace(completion, hid_reasoning=True)).id:
+    kept = line.text and not line.recovered
+    if kept and read.id != read_completion(line, replace(completion, hid_reasoning=True)).id:
         raise Fault("transient", _IN_DOUBT)
     return read
 

@@ -50,6 +50,7 @@ class BatchClient(Client):
         super().__init__(settings, keys, keep_markers)
         self.limits = BatchLimits(MOST_BYTES, MOST_REQUESTS, settings.batch_tokens)
         self._scratch, self._endpoints = scratch, dict[str, str]()
+        self._polled: dict[str | None, _Batch] = {}
 
     def size(self, key: str, request: Request) -> int:
         return len(self._line(key, request))
@@ -87,6 +88,7 @@ class BatchClient(Client):
 
     def poll(self, handle: BatchHandle) -> BatchState:
         batch = self._json(_Batch, "get", f"/batches/{handle.batch_id}")
+        self._polled[handle.batch_id] = batch
         cause = wire.dig(batch.errors, "data", 0)
         said = f": {str(wire.dig(cause, 'message')).rstrip('.')}" if cause else ""
         ran = batch.status in ("completed", "expired")
@@ -98,7 +100,7 @@ class BatchClient(Client):
         )
 
     def results(self, handle: BatchHandle) -> Iterator[tuple[str, Response]]:
-        batch = self._json(_Batch, "get", f"/batches/{handle.batch_id}")
+        batch = self._polled[handle.batch_id]
         for file_id in filter(None, (batch.output_file_id, batch.error_file_id)):
             entries = list(
                 map(parse_body, self._body("get", f"/files/{file_id}/content").split("\n"))

@@ -19,6 +19,9 @@ from hayrick.engines.openai.errors import parse_body, read_error, retry_after
 from hayrick.engines.openai.settings import OpenAISettings, is_default_server
 
 _CONNECT_SECONDS = 10.0
+_PLAIN_HEADER = re.compile(
+    r"accept.*|authorization|connection|content-.*|cookie|host|transfer-encoding|user-agent"
+)
 _NO_KEY = "none"  # The SDK insists on a key; local servers ignore it.
 # A shorter key is a placeholder such as EMPTY. One of middling length can still be a word, such as
 # "anything", that a model may well write.
@@ -33,7 +36,7 @@ class Client:
     ) -> None:
         self.settings, self._keys = settings, keys
         self.replicas, self.concurrency = len(settings.base_url), settings.concurrency
-        self._clients = [_sdk_client(url, keys.get(url)) for url in settings.base_url]
+        self._clients = [_sdk_client(url, keys.get(url, _NO_KEY)) for url in settings.base_url]
         # Without this, vLLM and SGLang drop the special tokens that end a model's reasoning.
         self._extras = {"skip_special_tokens": False} if keep_markers else {}
         self._refused: set[str] = set()
@@ -112,25 +115,26 @@ def _spellings(character: str) -> str:
     return rf"(?:\\{{0,8}}{re.escape(character)}|(?i:{escapes}))"
 
 
-def _sdk_client(url: str, key: str | None) -> openai.OpenAI:
-    # Retries happen in one place, which is not the SDK.
-    client = openai.OpenAI(
-        base_url=url, api_key=key or _NO_KEY, max_retries=0, http_client=_http_client(url)
-    )
-    if is_default_server(url):
-        return client
-    # The SDK has read these from the environment, where they are meant for OpenAI.
-    client.organization = client.project = client.admin_api_key = None
-    return client.with_options(set_default_headers={})
-
-
-def _http_client(url: str) -> httpx2.Client:
+def _sdk_client(url: str, key: str) -> openai.OpenAI:
     host = httpx2.URL(url).netloc.decode()
     # A proxy that the environment names would look for a loopback address on its own machine.
     direct = {f"all://{host}": None} if is_loopback(urlsplit(url).hostname or "") else {}
-    return openai.DefaultHttpxClient(
-        mounts=direct, event_hooks={"request": [_start_clock], "response": [_keep_to_deadline]}
+    before = [_start_clock] if is_default_server(url) else [_start_clock, _drop_openais_headers]
+    return openai.OpenAI(
+        base_url=url,
+        api_key=key,
+        default_headers={"Authorization": f"Bearer {key}"},  # Over any in the environment.
+        max_retries=0,  # Retries happen in one place, which is not the SDK.
+        http_client=openai.DefaultHttpxClient(
+            mounts=direct, event_hooks={"request": before, "response": [_keep_to_deadline]}
+        ),
     )
+
+
+def _drop_openais_headers(request: httpx2.Request) -> None:
+    """The SDK adds some from the environment, where they are meant for OpenAI."""
+    for name in [name for name in request.headers if not _PLAIN_HEADER.fullmatch(name)]:
+        del request.headers[name]
 
 
 def _start_clock(request: httpx2.Request) -> None:
