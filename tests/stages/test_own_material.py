@@ -1,6 +1,7 @@
 """The user's documents and questions, through the stages."""
 
 import json
+import re
 import shutil
 
 import pytest
@@ -99,6 +100,38 @@ def test_files_saved_another_way_send_nothing_new(lab, run, model):
     for name in ("q.xlsx", "q.csv"):
         assert run(file=name)[0].dataset_id == clean.dataset_id
     assert len(model.calls) == sent
+
+
+@pytest.mark.parametrize("place", ["data", "table"])
+def test_files_in_a_code_page_are_named_until_their_encoding_is_set(
+    place, lab, run, model, word_tokenizer, monkeypatch, capsys
+):
+    fact = "The tenant is Kučera in Plzeň, 12,000 Kč."
+    (lab.root / "contracts/fir.txt").write_bytes(fact.encode("cp1250"))
+    table = as_csv([("question", "answer", "document"), ("What is the tenant?", "Kučera", "fir")])
+    (lab.root / "questions.csv").write_bytes(table.encode("cp1250"))
+    for _ in range(2):  # The second time, the text is in the store's cache.
+        run()
+        said = capsys.readouterr().err
+        assert re.search(r"not UTF-8, and read as cp\d+: contracts/fir\.txt\.", said)
+        assert re.search(r"not UTF-8, and read as cp\d+: questions\.csv\.", said)
+
+    setting = {"encoding": "windows-1250"}
+    questions = {"leases": DECLARED | (setting if place == "table" else {})}
+    data = {"questions": questions} | (setting if place == "data" else {})
+    score, _ = lab.run("own/leases", served(model, tokenizer=word_tokenizer), lengths=600, **data)
+    monkeypatch.chdir(lab.root)
+    (row,) = hayrick.export("own/leases", length=600, samples=1)
+    assert (fact in row["messages"][0]["content"], row["references"]) == (True, ["Kučera"])
+    assert "not UTF-8" not in capsys.readouterr().err
+    lab.configure("starter", {"engine": "openai", "model": "other"})
+    assert (score.score, verification(lab, score)) == (1, "verified")
+
+
+def test_a_table_of_questions_among_the_documents_is_not_one_of_them(lab, run):
+    before, _ = run()
+    (lab.root / "questions.csv").rename(lab.root / "contracts/questions.csv")
+    assert run(file="contracts/questions.csv")[0].score_id == before.score_id
 
 
 def test_a_word_file_is_kept_beside_its_text(lab, run):

@@ -26,12 +26,14 @@ def word_table(*rows):
     return f"<w:tbl>{''.join(f'<w:tr>{row}</w:tr>' for row in cells)}</w:tbl>"
 
 
-def docx(*blocks, footnote=None, **parts):
+def docx(*blocks, footnote=None, links=None, **parts):
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as file:
         file.writestr("_rels/.rels", _LINKS)
         body = f"<w:body>{''.join(blocks)}</w:body>"
         file.writestr("word/document.xml", f"<w:document {_WORD}>{body}</w:document>")
+        targets = (f'<R Id="{key}" Target="{part}"/>' for key, part in (links or {}).items())
+        file.writestr("word/_rels/document.xml.rels", f"<Rs>{''.join(targets)}</Rs>")
         for name, content in parts.items():
             file.writestr(f"word/{name}.xml", f"<w:{name} {_WORD}>{content}</w:{name}>")
         if footnote:
@@ -63,25 +65,34 @@ def with_replaced(container, old, new):
     return buffer.getvalue()
 
 
-def pdf(*pages, encrypted=False):
-    """Each page is SCAN or a list of lines, in which "" leaves a gap."""
+def at(x, y, text, size=11):
+    """The operators that draw a text at a place on a PDF's page."""
+    return f"BT /F {size} Tf {x} {y} Td ({text}) Tj ET "
+
+
+def pdf(*pages, encrypted=False, field=None):
+    """Each page is SCAN, its drawing operators, or a list of lines in which "" leaves a gap."""
     kids = " ".join(f"{4 + 2 * number} 0 R" for number in range(len(pages)))
+    form = f"[{4 + 2 * len(pages)} 0 R]" if field else "[]"
     objects = [
-        "<</Type/Catalog/Pages 2 0 R>>",
+        f"<</Type/Catalog/Pages 2 0 R/AcroForm<</Fields{form}>>>>",
         f"<</Type/Pages/Kids[{kids}]/Count {len(pages)}>>",
         "<</Type/Font/Subtype/Type1/BaseFont/Helvetica/Encoding/WinAnsiEncoding>>",
     ]
     for lines in pages:
         if lines is SCAN:
             content = "600 0 0 800 0 0 cm BI /W 1 /H 1 /BPC 8 /CS /G ID x EI"
+        elif isinstance(lines, str):
+            content = lines
         else:
             shown = "".join(f"({line}) Tj T* " for line in lines)
             content = f"BT /F 11 Tf 14 TL 70 750 Td {shown}ET"
         objects += [
             "<</Type/Page/Parent 2 0 R/MediaBox[0 0 600 800]/Resources<</Font<</F 3 0 R>>>>"
-            f"/Contents {len(objects) + 2} 0 R>>",
+            f"/Annots{form}/Contents {len(objects) + 2} 0 R>>",
             f"<</Length {len(content)}>>\nstream\n{content}\nendstream",
         ]
+    objects += [f"<</Type/Annot/Subtype/Widget/T(f){field}>>"] if field else []
     key = f"<{'ab' * 32}>"
     lock = f"/Encrypt<</Filter/Standard/V 1/R 2/P -4/O{key}/U{key}>>" if encrypted else ""
     text, index = "%PDF-1.4\n", f"xref\n0 {len(objects) + 1}\n0000000000 65535 f \n"

@@ -1,3 +1,4 @@
+import gzip
 import json
 
 import pytest
@@ -23,8 +24,10 @@ def scores(output):
         LINES.replace("\n", "\r\n\r\n").encode("utf-8-sig"),
         LINES.rstrip("\n").encode("utf-16"),
         json.dumps(ROWS, indent=2).encode(),
+        gzip.compress(f"# ours\n{LINES}".encode()),
+        json.dumps({"rows": ROWS}, indent=2).replace("\n  ]", ",\n  // last\n  ]").encode(),
     ],
-    ids=["clean", "windows", "powershell", "array"],
+    ids=["clean", "windows", "powershell", "array", "gzip", "edited"],
 )
 def test_files_as_people_save_them(content, tmp_path):
     (tmp_path / "replies.jsonl").write_bytes(content)

@@ -16,9 +16,9 @@ TEXT = "Lease of the café\n\nZoë Müller pays €1,250 a month. It\u2019s due 
 WIDE = ["utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"]
 
 
-def read(content, name):
+def read(content, name, encoding=None):
     Path("blob").write_bytes(content)
-    return read_document(Path("blob"), name)
+    return read_document(Path("blob"), name, encoding)
 
 
 @pytest.mark.parametrize(
@@ -56,7 +56,6 @@ def test_marked_unicode_round_trips_and_cleaning_is_final(text, encoding):
         "Søren Ærø og Åsa Öberg",
         "A informação é de São João, ¿quién? Nº 1ª",
         "«\xa0À Paris, où l\u2019été est très chaud\xa0», déjà créée",
-        "La città è più grande",
         "Die Größe der Straße, äußerst übel. Päätös hääyö",
         "It\u2019s “É” • Œuvre",
     ],
@@ -70,33 +69,46 @@ def test_western_text_is_not_refused(text):
     ("text", "encoding"),
     [
         ("契約書は東京で署名されました。", "shift_jis"),
-        ("東京", "shift_jis"),
         ("契約書は東京で", "iso2022_jp"),
         ("北京", "gbk"),
         ("서울", "euc_kr"),
         ("Договор подписан в Москве", "cp1251"),
+        ("Kto podpisał umowę najmu? Właściciel", "cp1250"),
+    ],
+)
+def test_other_code_pages_are_detected(text, encoding):
+    text = f"Who signed the lease?\n{text}"
+    assert read(text.encode(encoding), "a.txt") == text
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("Kučera in Plzeň, 12,000 Kč", "windows-1250"),
+        ("La città è più grande", "cp1252"),
+        ("東京", "shift_jis"),
         ("да", "cp1251"),
         ("Αθήνα", "cp1253"),
-        ("Kto podpisał umowę najmu? Właściciel", "cp1250"),
-        ("Łódź", "cp1250"),
         ("it\u2019s a café", "mac_roman"),
-        ("Müller", "mac_roman"),
         ("Müller", "cp850"),
     ],
 )
-def test_another_code_page_is_refused(text, encoding):
-    with pytest.raises(HayrickError, match=r"a\.txt.* UTF-8"):
-        read(f"Who signed the lease?\n{text}\n".encode(encoding), "a.txt")
+@pytest.mark.parametrize("name", ["a.txt", "a.html"])
+def test_the_encoding_setting_decides_for_files_that_are_not_unicode(text, encoding, name):
+    text = f"BMW signed the lease. {text}"
+    for saved in (encoding, "utf-8", "utf-16"):
+        assert read(text.encode(saved), name, encoding) == text
 
 
-def test_utf8_with_a_stray_byte_is_refused_at_its_line():
-    with pytest.raises(HayrickError, match="line 2: the encoding cannot be told"):
-        read("Lease\nof the café ".encode() + b"\xa3 5", "a.txt")
+@pytest.mark.parametrize("word", ["BMW", "MZ", "ID3", "OTTO"])
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_a_first_word_is_not_taken_for_a_file_signature(word, encoding):
+    assert read(f"{word} {TEXT}".encode(encoding), "NOTES") == f"{word} {TEXT}"
 
 
-def test_a_word_that_two_code_pages_could_spell_is_shown(capsys):
-    read("The lease was signed by Dvořák.".encode("cp1250"), "a.txt")
-    assert "If 'Dvoøák' is misspelt" in capsys.readouterr().err
+def test_an_accent_is_found_however_late_it_comes():
+    text = "The rent is due.\n" * 50_000 + TEXT
+    assert read(text.encode(), "a.txt") == read(text.encode("cp1252"), "a.txt") == text
 
 
 def test_html_gives_what_a_browser_shows():
@@ -186,6 +198,8 @@ def test_one_picture_among_many_pages_is_named_and_passed_over(capsys):
         ("a.docx", docx("<w:sdt>" * 200, "</w:sdt>" * 200), "is nested over the limit"),
         ("a.txt", random.Random(0).randbytes(3000), "is damaged or is not a text file"),
         ("a.txt", b"{\\rtf1 text}", "is RTF"),
+        ("a.html", b"<table><td colspan=999 rowspan=0>" + b"x" * 200_000 + b"<td>", "has a table"),
+        ("a.docx", docx("<w:altChunk/>"), "holds another file"),
         ("a.png", b"", "is not in a format"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -239,6 +253,31 @@ def test_a_folder_is_listed_without_litter_or_loops(tmp_path, capsys):
     (warning,) = capsys.readouterr().err.splitlines()
     assert warning.endswith(": logo.png, old.doc.")
     assert document_paths(folder)["sub/é.md"].read_text() == "text"
+
+
+def test_code_and_text_with_no_suffix_are_documents(tmp_path, capsys):
+    texts = {
+        "LICENSE": "Zoë grants it.",
+        "guide.rst": "Guide\n=====\n\nAlder listens on 8417.",
+        "settings.json": '{"port": 8417}',
+        "src/app.py": "def port():\n    return 8417",
+    }
+    others = {
+        "questions.csv": "question,answer",
+        "id_rsa": "-----BEGIN PRIVATE KEY-----",
+        "program": "\x7fELF\0\0\0",
+        "letter.rtf": "{\\rtf1 a}",
+        "src/__init__.py": "",
+        "node_modules/a.js": "let a",
+    }
+    folder = tmp_path / "code"
+    for name, text in (texts | others).items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+    paths = document_paths(folder, [folder / "questions.csv"])
+    assert {name: read_document(path, name) for name, path in paths.items()} == texts
+    assert capsys.readouterr().err.endswith(": id_rsa, letter.rtf, program.\n")
+    assert list(map(document_finder(texts), ["guide", "App.py"])) == ["guide.rst", "src/app.py"]
 
 
 def test_a_folder_with_no_document_is_refused(tmp_path):

@@ -11,6 +11,8 @@ import pyarrow.parquet as pq
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from openpyxl.cell.rich_text import CellRichText, TextBlock
+from openpyxl.cell.text import InlineFont
 
 from hayrick import HayrickError
 from hayrick.reading import Column, Question, each_question, limits, read_table
@@ -132,6 +134,40 @@ def test_answers_in_numbered_columns():
 def test_a_semicolon_separates_nothing_and_is_pointed_out(capsys):
     assert read("question,answer,document\nQ?,a; b,d")[0].answers == ("a; b",)
     assert "row 2: 'a; b' is read as one answer" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("line", ["# Terms", "// Terms", "```", "a, ]"])
+@pytest.mark.parametrize("around", ["{}", "# ours\n[\n  // the first\n{},\n]"])
+def test_a_line_inside_a_json_string_is_never_a_comment(line, around):
+    row = f'{{"question": "Q?", "answer": "a", "document": "Lease\n{line}\nRent"}}'
+    assert read(around.format(row), "q.json")[0].document == f"Lease\n{line}\nRent"
+
+
+@given(st.lists(st.text('x#/`,]}"\\\n'), min_size=1, max_size=3))
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], derandomize=True)
+def test_any_text_survives_json_with_raw_line_breaks(texts):
+    def quoted(text):
+        return text.replace("\\", "\\\\").replace('"', '\\"')
+
+    path = saved("".join(f'# a "note\n{{"a": "{quoted(text)}",\n"b": 1}}\n' for text in texts))
+    found = [row.cells["a"][0] for row in read_table(path, "t.jsonl", COLUMNS)]
+    assert found == list(map(clean, texts))
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("q.csv", "question,answer,document\nWho?,Kučera,d"),
+        ("q.jsonl", '{"question": "Who?", "answer": "Kučera", "document": "d"}'),
+    ],
+)
+def test_a_table_is_read_in_the_given_encoding(name, content):
+    assert read(content.encode("cp1250"), name, encoding="cp1250")[0].answers == ("Kučera",)
+
+
+def test_a_raised_digit_in_a_cell_stays_raised():
+    cell = CellRichText("10", TextBlock(InlineFont(vertAlign="superscript"), "6"), " euros")
+    assert read(with_answer(cell), "q.xlsx")[0].answers == ("10^6 euros",)
 
 
 def test_typed_values_keep_their_spelling():
@@ -260,7 +296,7 @@ REFUSALS = [
     ("q.csv", f"{TOP},choices\nQ?,1,d,red|blue", "none of the choices"),
     ("q.csv", f"{TOP},choices\nQ?,A,d,B|A", "the letter of one choice and the text of another"),
     ("q.csv", f"{TOP},A,B,C\nQ?,C,d,red,,blue", "a choice is blank"),
-    ("q.jsonl", f"{ONE}\n{ONE[:-5]}\n", "line 2: it is not valid JSON"),
+    ("q.jsonl", f"{ONE}\n{ONE[:-5]}\n", "line 2: it is not JSON"),
     ("q.jsonl", f"{ONE}\n[1]", "row 2: it should be an object"),
     ("q.jsonl", f'{ONE[:-1]}, "answer": "b"}}', "the key 'answer' has two values"),
     ("q.jsonl", ONE.replace('"a"', "NaN"), "row 1: the answer is blank"),

@@ -2,6 +2,7 @@ import re
 
 import pytest
 
+import hayrick
 from hayrick.config import params
 from hayrick.core.errors import HayrickError
 from hayrick.planning.selection import Selection, select
@@ -94,9 +95,28 @@ def test_a_pasted_key_is_refused_without_being_repeated(load, setting):
     assert "secret" not in str(raised.value)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_file_saved_on_windows_reads_like_a_clean_one(load, encoding):
     assert load(f"# café\n{DEFAULT}".replace("\n", "\r\n"), encoding) == load(DEFAULT)
+
+
+@pytest.mark.parametrize(
+    ("comment", "encoding"), [("да", "cp1251"), ("Plzeň", "cp1250"), ("café", "cp1252")]
+)
+def test_a_file_in_a_code_page_is_refused_and_left_alone(comment, encoding, tmp_path):
+    root = hayrick.init(tmp_path / "workspace")
+    content = f"{MODEL}# {comment}\n".encode(encoding)
+    (root / "params.yaml").write_bytes(content)
+    with pytest.raises(HayrickError, match=r"params\.yaml, line 2: .* Save the file as UTF-8"):
+        hayrick.run(workspace=root, samples=1)
+    assert (root / "params.yaml").read_bytes() == content
+
+
+def test_an_encoding_is_checked_and_has_one_name(load):
+    assert load(MODEL + "data: {encoding: Windows-1250}").data.encoding == "cp1250"
+    for wrong in ("ansii", "base64"):
+        with pytest.raises(HayrickError, match=f"data.encoding: '{wrong}' is not an encoding"):
+            load(MODEL + f"data: {{encoding: {wrong}}}")
 
 
 def test_values_that_yaml_reads_as_dates_and_numbers_stay_text(load):

@@ -57,6 +57,7 @@ def export(
         "lengths": length,
         "samples": samples,
         "seed": seed,
+        "encoding": declared.encoding,
         "overrides": {task: options or {}},
         "questions": {
             name: each.model_copy(update={"control": False})

@@ -36,13 +36,20 @@ def read_document(path: Path) -> CommentedMap:
     if path.stat().st_size > MAX_BYTES:
         raise HayrickError(f"{path.name} is over the limit of 1 MB. Is it the right file?")
     try:
-        document = _yaml().load(decode_saved(path.read_bytes()))
+        text = decode_saved(path.read_bytes())
+        document = _yaml().load(text)
+    except UnicodeDecodeError as error:
+        # No code page is guessed: the file is written back, and a wrong guess would spoil it.
+        number = error.object.count(b"\n", 0, error.start) + 1
+        raise HayrickError(
+            f"{path.name}, line {number}: it is not Unicode text. Save the file as UTF-8."
+        ) from None
     except YAMLError as error:
         # The error's own text quotes the line, which could hold a pasted key.
         mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", "") or ""
         line = f", line {mark.line + 1}" if mark else ""
         reason = re.sub(r" with value .*", "", problem, flags=re.S) or "it is not YAML"
-        unseen = re.search(r"(?m)^ *\t|^[^#\n]*\xa0", decode_saved(path.read_bytes()))
+        unseen = re.search(r"(?m)^ *\t|^[^#\n]*\xa0", text)
         advice = (
             "Replace tabs and no-break spaces by spaces" if unseen else "Correct the YAML there"
         )

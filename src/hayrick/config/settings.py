@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import datetime
 import re
 import shlex
@@ -46,6 +47,14 @@ def _lower_case(value: Any) -> Any:
     return value.lower() if isinstance(value, str) else value
 
 
+def _codec_name(name: str) -> str:
+    try:
+        "a".encode(name)  # Codecs that are not for text, such as base64, fail here.
+    except (LookupError, ValueError):
+        raise ValueError(f"'{name}' is not an encoding. Write one like windows-1250") from None
+    return codecs.lookup(name).name
+
+
 def _as_list(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]
 
@@ -55,6 +64,7 @@ def _as_words(value: Any) -> Any:
 
 
 Text = Annotated[str, BeforeValidator(_as_text), Field(min_length=1)]
+Encoding = Annotated[Text, AfterValidator(_codec_name)]
 Count = Annotated[int, BeforeValidator(_not_a_switch), Field(ge=1)]
 Whole = Annotated[int, BeforeValidator(_not_a_switch), Field(ge=0)]
 Amount = Annotated[float, BeforeValidator(_not_a_switch), Field(ge=0, allow_inf_nan=False)]
@@ -108,6 +118,7 @@ class QuestionSettings(Section):
 
     file: Text | None = None
     sheet: Text | None = None
+    encoding: Encoding | None = None
     dataset: Text | None = None
     config: Text | None = None
     split: Text | None = None
@@ -145,6 +156,7 @@ def _check_task_name(name: str) -> str:
 class DataSettings(TaskSettings):
     tasks: Annotated[tuple[str, ...], Listed, Field(min_length=1)] = ("starter",)
     mirror: Text | None = None
+    encoding: Encoding | None = None
     overrides: dict[str, Override] = Field(default_factory=dict)
     questions: dict[Annotated[Text, AfterValidator(_check_task_name)], QuestionSettings] = Field(
         default_factory=dict

@@ -18,6 +18,7 @@ _SHAPING_LIBRARIES = (
     "openpyxl",
     "pypdfium2",
     "rapidfuzz",
+    "selectolax",
     "tiktoken",
     "tokenizers",
     "transformers",

@@ -37,6 +37,7 @@ class Questions:
     depths: tuple[float, ...]
     columns: tuple[tuple[str, str], ...] = ()
     sheet: str | None = None
+    encoding: str | None = None
 
 
 @dataclass(frozen=True)

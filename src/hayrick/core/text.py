@@ -1,7 +1,7 @@
 """Count, fill and decode text."""
 
-import codecs
 import functools
+import json
 import re
 import string
 from collections.abc import Iterable, Mapping, Sequence
@@ -11,12 +11,6 @@ _DIGITS_AND_PUNCTUATION = (string.digits + string.punctuation + "\n").encode()
 _ASCII = bytes(range(128))
 _LONG = 50_000  # Characters.
 _LAST_SPACE = 0x3000
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),  # Starts like UTF-16's, so it is tried first.
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 
 
 def count_words(text: str) -> int:
@@ -89,22 +83,6 @@ def well_formed(text: str) -> str:
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
-def sniff_encoding(opening: bytes) -> str:
-    """The Unicode encoding of a file, from its first four bytes."""
-    for mark, encoding in _BYTE_ORDER_MARKS:
-        if opening.startswith(mark):
-            return encoding
-    if b"\0" in opening[:2]:
-        return "utf-16-be" if opening[0] == 0 else "utf-16-le"
-    return "utf-8-sig"
-
-
 def decode_saved(content: bytes) -> str:
-    """Decode a file as an editor saved it. Raises UnicodeDecodeError if it is not text."""
-    encoding = sniff_encoding(content[:4])
-    try:
-        return content.decode(encoding)
-    except UnicodeDecodeError:
-        if encoding != "utf-8-sig":
-            raise
-        return content.decode("cp1252")
+    """Decode UTF-8, UTF-16 or UTF-32, as JSON and YAML allow. Raises UnicodeDecodeError."""
+    return content.decode(json.detect_encoding(content))

@@ -77,6 +77,8 @@ def recipe_options(spec: Spec) -> dict[str, Any]:
     """A task's options, with a tokenizer named by its content and not by where it lies."""
     measuring = spec.length_tokenizer
     declared = plain(spec.questions) or {}
+    if not declared.get("encoding"):  # Left unset, it is no part of the id.
+        declared.pop("encoding", None)
     return spec.options | declared | ({LENGTH_TOKENIZER: measuring.id} if measuring else {})
 
 

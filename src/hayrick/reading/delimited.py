@@ -10,7 +10,7 @@ from pathlib import Path
 from hayrick.core.errors import HayrickError
 from hayrick.reading import limits
 from hayrick.reading.columns import Column
-from hayrick.reading.encoding import text_lines
+from hayrick.reading.encoding import file_lines
 from hayrick.reading.grids import Line, Record, best_header, is_blank, no_rows, records_below
 
 _DELIMITERS = ",;\t|"
@@ -18,9 +18,11 @@ _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\s]*', re.IGNORECASE)
 _OPENING_LINES = 1000  # Enough for the title rows, with blank ones and line breaks among them.
 
 
-def delimited_records(path: Path, name: str, columns: Sequence[Column]) -> Iterator[Record]:
+def delimited_records(
+    path: Path, name: str, columns: Sequence[Column], encoding: str | None
+) -> Iterator[Record]:
     csv.field_size_limit(limits.MAX_TEXT_BYTES)  # A cell may hold a whole document.
-    lines = text_lines(path, name)
+    lines = file_lines(path, name, encoding)
     opening = list(itertools.islice(lines, _OPENING_LINES))
     # Excel obeys such a line and does not show it, so it is no row.
     declared = _SEPARATOR_LINE.fullmatch(opening[0]) if opening else None

@@ -1,6 +1,8 @@
-"""The rows of an Excel sheet, with each cell as it is shown."""
+"""An Excel workbook as a table or as a document, with each cell as it is shown."""
 
+import contextlib
 import datetime
+import io
 import re
 import warnings
 import zipfile
@@ -14,8 +16,14 @@ from hayrick.reading import limits
 from hayrick.reading.cell_formats import show_moment, show_number
 from hayrick.reading.columns import Column
 from hayrick.reading.grids import Line, Record, Unreadable, best_header, no_rows, records_below
+from hayrick.reading.notation import LOWERED, RAISED, TableCell, mark, table_lines, write_marks
 
-_MERGED = re.compile(rb'mergeCell ref="([A-Z]+)(\d+):[A-Z]+(\d+)"')
+WORKBOOKS = (".xlsx", ".xlsm")
+_SCRIPTS = {b"super": RAISED, b"sub": LOWERED}
+_SHIFTED_RUN = re.compile(
+    rb'(vertAlign val="(super|sub)script"[^>]*>(?:[^<]*<[^>]*>){0,12}?<(?:\w+:)?t\b[^>]*>)([^<]*)'
+)
+_MERGED = re.compile(rb'mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"')
 _AS_TEXT = "Format the cell as Text, and type the value as it should be read."
 
 
@@ -30,27 +38,67 @@ class _Book:
 def excel_records(
     path: Path, name: str, columns: Sequence[Column], sheet: str | None
 ) -> list[Record]:
+    with _open_book(path, name) as book:
+        title, header = _choose_sheet(book, name, columns, sheet)
+        return list(records_below(header, _lines(book, title), columns, name))
+
+
+def read_workbook(path: Path, name: str) -> str:
+    """Each visible sheet that has cells, as its name and a line for each row."""
+    with _open_book(path, name) as book:
+        tables = {
+            title: table_lines(_table_row(cells) for _, cells in _lines(book, title, across=True))
+            for title in _visible(book)
+        }
+    return "\n".join(f"{title}\n\n{table}" for title, table in tables.items() if table)
+
+
+def _table_row(cells: Sequence[str | Unreadable | None]) -> list[TableCell]:
+    texts = [cell.nearest if isinstance(cell, Unreadable) else cell or "" for cell in cells]
+    while texts and not texts[-1]:
+        texts.pop()
+    return list(map(TableCell, texts))
+
+
+def _visible(book: _Book) -> list[str]:
+    return [each.title for each in book.values.worksheets if each.sheet_state == "visible"]
+
+
+@contextlib.contextmanager
+def _open_book(path: Path, name: str) -> Iterator[_Book]:
     from openpyxl import load_workbook
 
     try:
         with limits.open_office_file(path, name) as container:
-            uncalculated = _asks_for_calculation(container)
-        with path.open("rb") as first, path.open("rb") as second, warnings.catch_warnings():
+            uncalculated, marked = _asks_for_calculation(container), _with_marks(container)
+        with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # They are of styles and extensions that it skips.
-            book = _Book(
-                load_workbook(first, read_only=True, data_only=True, keep_links=False),
-                load_workbook(second, read_only=True, keep_links=False),
+            yield _Book(
+                load_workbook(io.BytesIO(marked), read_only=True, data_only=True, keep_links=False),
+                load_workbook(io.BytesIO(marked), read_only=True, keep_links=False),
                 uncalculated,
             )
-            title, header = _choose_sheet(book, name, columns, sheet)
-            return list(records_below(header, _lines(book, title), columns, name))
-    except HayrickError:
+    except (HayrickError, OverflowError):
         raise
     except Exception as error:  # openpyxl passes on whatever a damaged part raises.
         raise HayrickError(
             f"{name} is damaged or is not an Excel workbook ({first_line(error)}). "
             "Open it in Excel and save it as .xlsx."
         ) from None
+
+
+def _with_marks(container: zipfile.ZipFile) -> bytes:
+    """The workbook's XML with raised and lowered text marked. Streaming it drops the fonts."""
+
+    def marked(found: re.Match[bytes]) -> bytes:
+        return found[1] + mark(found[3].decode(), _SCRIPTS[found[2]]).encode()
+
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as copy:
+        for part in dict.fromkeys(container.namelist()):
+            if part.endswith((".xml", ".rels")):
+                copy.writestr(part, _SHIFTED_RUN.sub(marked, container.read(part)))
+    return buffer.getvalue()
 
 
 def _asks_for_calculation(container: zipfile.ZipFile) -> bool:
@@ -63,7 +111,7 @@ def _choose_sheet(
     """The named sheet, or else the only visible one that has the columns."""
     sheets = book.values.worksheets
     if wanted is None:
-        titles = [each.title for each in sheets if each.sheet_state == "visible"]
+        titles = _visible(book)
     else:
         titles = [each.title for each in sheets if _plain(each.title) == _plain(wanted)]
         if not titles:
@@ -85,7 +133,8 @@ def _plain(title: str) -> str:
     return title.strip().casefold()
 
 
-def _lines(book: _Book, title: str) -> Iterator[Line]:
+def _lines(book: _Book, title: str, across: bool = False) -> Iterator[Line]:
+    """A merged cell counts for each of its rows, and with `across` for each column too."""
     values, formulas = book.values[title], book.formulas[title]
     for sheet in (values, formulas):
         sheet.reset_dimensions()  # Some programs state them wrongly, and rows would be lost.
@@ -94,24 +143,26 @@ def _lines(book: _Book, title: str) -> Iterator[Line]:
     for number, row in enumerate(zip(values.rows, formulas.rows, strict=True), 1):
         cells = [_shown(*pair, book.uncalculated) for pair in zip(*row, strict=True)]
         carried = {place: merged for place, merged in carried.items() if merged[0] >= number}
+        for places, last in merges.get(number, []):
+            if places[0] < len(cells):
+                is_title = sum(cell is not None for cell in cells) == 1
+                covered = places if across and not is_title else places[:1]
+                carried |= dict.fromkeys(covered, (last, cells[places[0]]))
         for place, (_, text) in carried.items():
             cells += [None] * (place + 1 - len(cells))
             cells[place] = text
-        for place, last in merges.get(number, []):
-            if place < len(cells):
-                carried[place] = last, cells[place]
         yield number, cells
 
 
-def _merges(sheet: Any) -> dict[int, list[tuple[int, int]]]:
-    """By first row, each merged cell's column and last row. A streamed sheet does not list them."""
-    from openpyxl.utils import column_index_from_string
+def _merges(sheet: Any) -> dict[int, list[tuple[range, int]]]:
+    """By first row, each merged cell's columns and last row. A streamed sheet lists none."""
+    from openpyxl.utils import range_boundaries
 
-    merges: dict[int, list[tuple[int, int]]] = {}
+    merges: dict[int, list[tuple[range, int]]] = {}
     with sheet._get_source() as source:
-        for letters, first, last in _MERGED.findall(source.read()):
-            place = column_index_from_string(letters.decode()) - 1
-            merges.setdefault(int(first), []).append((place, int(last)))
+        for area in _MERGED.findall(source.read()):
+            left, first, right, last = (bound or 1 for bound in range_boundaries(area.decode()))
+            merges.setdefault(first, []).append((range(left - 1, right), last))
     return merges
 
 
@@ -123,12 +174,13 @@ def _shown(cell: Any, formula: Any, uncalculated: bool) -> str | Unreadable | No
     if formula.data_type == "f" and cell.data_type == "n" and no_result:
         return Unreadable(
             f"the formula in cell {cell.coordinate} has never been calculated. "
-            "Open the file in Excel and save it."
+            "Open the file in Excel and save it.",
+            str(formula.value),
         )
     if cell.data_type == "e":
-        return Unreadable(f"cell {cell.coordinate} shows the error {value}. Correct it.")
+        return Unreadable(f"cell {cell.coordinate} shows the error {value}. Correct it.", value)
     if value is None or isinstance(value, str):
-        return value and unescape(value)
+        return value and write_marks(unescape(value))
     if isinstance(value, bool):
         return str(value).upper()
     text = None
@@ -136,7 +188,9 @@ def _shown(cell: Any, formula: Any, uncalculated: bool) -> str | Unreadable | No
         text = show_number(value, cell.number_format)
     elif isinstance(value, datetime.datetime | datetime.time):
         text = show_moment(value, cell.number_format)
+    nearest = str(value).removesuffix(" 00:00:00")
     return text or Unreadable(
-        f"cell {cell.coordinate} holds {str(value).removesuffix(' 00:00:00')}, and how it was "
-        f"typed or is shown cannot be told from its format ({cell.number_format}). {_AS_TEXT}"
+        f"cell {cell.coordinate} holds {nearest}, and how it was typed or is shown cannot be told "
+        f"from its format ({cell.number_format}). {_AS_TEXT}",
+        nearest,
     )

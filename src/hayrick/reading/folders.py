@@ -3,7 +3,7 @@
 import functools
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -11,24 +11,34 @@ from hayrick.core import console
 from hayrick.core.errors import HayrickError, some_of, suggest
 from hayrick.core.text import well_formed
 from hayrick.reading import limits
-from hayrick.reading.documents import FORMATS, READERS, suffix_of
+from hayrick.reading.documents import FORMATS, SUFFIXES, is_document, suffix_of
 
-_LITTER = {"thumbs.db", "ehthumbs.db", "desktop.ini", "__macosx", "$recycle.bin", "icon\r"}
-_SUFFIXES = {*READERS, ".doc"}
+_LITTER = {
+    "thumbs.db", "ehthumbs.db", "desktop.ini", "__macosx", "$recycle.bin", "icon\r", "__pycache__",
+    "node_modules", "site-packages",
+}  # fmt: skip
+_SUFFIXES = {*SUFFIXES, ".doc"}
 
 
-def document_paths(folder: Path) -> dict[str, Path]:
-    """Each document's name with its path, whose accents may be spelt another way on disk."""
+def document_paths(folder: Path, tables: Collection[Path] = ()) -> dict[str, Path]:
+    """Each document's name with its path, whose accents may be spelt another way on disk.
+
+    `tables` are files of questions. They hold the answers, so they are never documents.
+    """
     if not folder.is_dir():
         raise HayrickError(f"{folder} is not a folder. Correct the path of the documents.")
     found: dict[str, Path] = {}
-    unsupported = []
+    unsupported, barred = [], {table.resolve() for table in tables}
     for path in _files(folder, {folder.resolve()}, limits.MAX_NESTING):
         name = unicodedata.normalize("NFC", well_formed(path.relative_to(folder).as_posix()))
-        if suffix_of(name) not in READERS:
+        if barred and path.resolve() in barred:
+            continue
+        if not is_document(path, name):
             unsupported.append(name)
         elif not path.is_file():
             raise HayrickError(f"{path} is a broken link or not a plain file. Remove it.")
+        elif suffix_of(name) not in SUFFIXES and not path.stat().st_size:
+            continue  # Such as __init__.py.
         elif found.setdefault(name, path) != path:
             raise HayrickError(f"{folder} has two files that are both named {name}. Rename one.")
         if len(found) + len(unsupported) > limits.MAX_DOCUMENTS:
@@ -66,15 +76,17 @@ def _files(folder: Path, visited: set[Path], levels_left: int) -> Iterator[Path]
 
 def document_finder(names: Iterable[str]) -> Callable[[str], str]:
     """Finds the one name that matches exactly, or else whatever its case, suffix or folder."""
-    by_stem = defaultdict(list)
+    by_stem, by_bare_name = defaultdict(list), defaultdict(list)
     for name in names:
-        by_stem[_stem(_parts(name))[-1]].append(name)
+        by_stem[stem := _stem(_parts(name))[-1]].append(name)
+        if stem == _parts(name)[-1] and suffix_of(stem)[1:].isalpha():  # "guide" for guide.rst.
+            by_bare_name[stem.rpartition(".")[0]].append(name)
 
     @functools.cache
     def find(written: str) -> str:
         for spelling in (written, unquote(written)):
             parts = _parts(spelling)
-            namesakes = by_stem.get(_stem(parts)[-1], [])
+            namesakes = by_stem.get(_stem(parts)[-1]) or by_bare_name.get(parts[-1], [])
             if (exact := unicodedata.normalize("NFC", spelling)) in namesakes:
                 return exact
             if matches := _closest(parts, namesakes):

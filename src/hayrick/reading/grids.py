@@ -26,6 +26,7 @@ class Unreadable:
     """A cell whose text cannot be known. That is a fault only in a wanted column."""
 
     reason: str
+    nearest: str  # The value without its format, which is enough in a document.
 
 
 def best_header(lines: Iterable[Line], columns: Sequence[Column]) -> tuple[int, Line] | None:

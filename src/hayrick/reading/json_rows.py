@@ -1,71 +1,144 @@
-"""Read the rows that `hayrick grade` is given."""
+"""The rows of a user's JSON Lines or JSON file: a table, or the input of `hayrick grade`."""
 
 import gzip
-import io
 import itertools
 import json
+import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 from hayrick.core.errors import HayrickError, first_line
-from hayrick.core.text import sniff_encoding
+from hayrick.reading import limits
+from hayrick.reading.columns import Column, locate_columns
+from hayrick.reading.encoding import file_lines, text_lines
+from hayrick.reading.grids import Record
 
-MAX_LINE_CHARACTERS = 256_000_000  # Room for an exported prompt of the greatest length.
+# Outside strings: a line of comment, the fence around text copied from a chat, or a last comma.
+_STRING_OR_LITTER = re.compile(
+    r'("(?:[^"\\]++|\\.)*+"?)|^[ \t]*(?:#|//|```).*|(?<=[^\s\[{,]),(?=(?:\s|(?:#|//).*)*+[\]}])',
+    re.MULTILINE,
+)
+_NOT_SPACE = re.compile(r"\S")
+
+
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for key, value in pairs:
+        if found.setdefault(key, value) != value:
+            raise ValueError(f"the key '{key}' has two values")
+    return found
+
+
+_TYPED = json.JSONDecoder(object_pairs_hook=_object, strict=False)
+# Numbers stay as they are written: 1.10 is not the answer 1.1. pandas writes NaN for a blank.
+AS_WRITTEN = json.JSONDecoder(
+    object_pairs_hook=_object,
+    parse_int=str,
+    parse_float=str,
+    parse_constant=lambda word: None if word == "NaN" else word,
+    strict=False,
+)
 
 
 def read_rows(stream: Any, name: str) -> Iterator[tuple[str, Any]]:
-    """The rows of JSON Lines in any Unicode encoding, or of JSON spread over several lines.
-
-    Either may be compressed with gzip.
-    """
-    if not stream.peek(2).startswith(b"\x1f\x8b"):
-        yield from _plain_rows(stream, name)
-        return
+    """Each row of a binary stream, which may be gzipped, with its place for a message."""
+    zipped, limit = stream.peek(2).startswith(b"\x1f\x8b"), limits.MAX_LINE_CHARACTERS
+    lines = text_lines(gzip.GzipFile(fileobj=stream) if zipped else stream, name, None, limit)
+    unit = None
     try:
-        yield from _plain_rows(gzip.GzipFile(fileobj=stream), name)
+        for unit, number, row in _rows(lines, name, _TYPED, limit):
+            yield f"{name}, {unit} {number}", row
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise HayrickError(
             f"{name} is a damaged gzip file ({first_line(error)}). Copy it again."
         ) from None
+    if unit is None:
+        raise HayrickError(f"{name} is empty. Check the command that wrote it.")
 
 
-def _plain_rows(stream: Any, name: str) -> Iterator[tuple[str, Any]]:
-    text = io.TextIOWrapper(stream, encoding=sniff_encoding(stream.peek(4)[:4]))
-    number, first = 0, True
-    try:
-        for number in itertools.count(1):
-            line = text.readline(MAX_LINE_CHARACTERS + 1)
-            if len(line) > MAX_LINE_CHARACTERS:
-                raise HayrickError(f"{name}, line {number}: it is over the limit of 256 MB.")
-            if not line and first:
-                raise HayrickError(f"{name} is empty. Check the command that wrote it.")
-            if not line:
-                return
-            # Joining files leaves a byte-order mark at the start of each.
-            if not (line := line.strip("\ufeff\x1a").strip()):
+def json_records(
+    path: Path, name: str, columns: Sequence[Column], encoding: str | None
+) -> Iterator[Record]:
+    known: dict[tuple[str, ...], dict[str, list[int]]] = {}
+    lines = file_lines(path, name, encoding)
+    for _, number, row in _rows(lines, name, AS_WRITTEN, limits.MAX_FILE_BYTES):
+        where = f"{name}, row {number}"
+        if not isinstance(row, dict):
+            raise HayrickError(f'{where}: it should be an object, like {{"question": "..."}}.')
+        if (keys := tuple(row)) not in known:
+            known[keys] = locate_columns(keys, columns, where)
+        yield Record(number, list(row.values()), known[keys])
+
+
+def _rows(
+    lines: Iterator[str], name: str, decoder: json.JSONDecoder, limit: int
+) -> Iterator[tuple[str, int, Any]]:
+    """Each row, numbered by its "line", or by its place as a "row" of a list."""
+    values = _values(lines, name, decoder, limit)
+    opening = list(itertools.islice(values, 2))
+    if len(opening) == 1:
+        opening = [(line, _unwrapped(value)) for line, value in opening]
+    listed = bool(opening) and isinstance(opening[0][1], list)
+    places = itertools.count(1)
+    for line, value in itertools.chain(opening, values):
+        if listed and isinstance(value, list):
+            yield from (("row", next(places), row) for row in value)
+        else:
+            yield "line", line, value
+
+
+def _unwrapped(whole: Any) -> Any:
+    """The rows of a file such as {"version": 1, "data": [...]}."""
+    if not isinstance(whole, dict) or "references" in whole:  # The second is one row to grade.
+        return whole
+    # A list of answers, each with its text and place, is narrower than a table.
+    tables = [
+        value
+        for value in whole.values()
+        if isinstance(value, list) and any(isinstance(r, dict) and len(r) > 2 for r in value)
+    ]
+    return tables[0] if len(tables) == 1 else whole
+
+
+def _values(
+    lines: Iterator[str], name: str, decoder: json.JSONDecoder, limit: int
+) -> Iterator[tuple[int, Any]]:
+    for number, line in enumerate(lines, 1):
+        try:
+            if bare := line.strip():
+                yield number, decoder.decode(bare)
+        except (ValueError, RecursionError):
+            if not _without_litter(line).strip():
                 continue
-            if first and (line.startswith("[") or line == "{"):
-                yield from _spread_rows(f"{line}\n{text.read(MAX_LINE_CHARACTERS)}", name)
-                return
-            first = False
-            yield f"{name}, line {number}", json.loads(line)
-    except UnicodeDecodeError:
-        raise HayrickError(f"{name} is not Unicode text. Save it as UTF-8.") from None
-    except (ValueError, RecursionError) as error:
-        line_number = number + getattr(error, "lineno", 1) - 1
-        reason = getattr(error, "msg", "nested too deeply, or a number is too long")
-        raise HayrickError(
-            f"{name}, line {line_number}: it is not JSON ({reason}). Write one object on each line."
-        ) from None
+            # A value may spread over lines. If not, this finds the same fault and names it.
+            rest, size = [line], len(line)
+            for more in lines:
+                limits.check_characters(size := size + len(more), f"{name}, line {number}", limit)
+                rest.append(more)
+            yield from _spread_values(_without_litter("".join(rest)), number, name, decoder)
 
 
-def _spread_rows(text: str, name: str) -> Iterator[tuple[str, Any]]:
-    decoder, offset, values = json.JSONDecoder(), 0, []
-    while offset < len(text):
-        if text[offset].isspace():
-            offset += 1
-            continue
-        value, offset = decoder.raw_decode(text, offset)
-        values += value if isinstance(value, list) else [value]
-    return ((f"{name}, row {number}", row) for number, row in enumerate(values, 1))
+def _without_litter(text: str) -> str:
+    return _STRING_OR_LITTER.sub(r"\1", text)
+
+
+def _spread_values(
+    text: str, line: int, name: str, decoder: json.JSONDecoder
+) -> Iterator[tuple[int, Any]]:
+    counted = end = 0
+    while found := _NOT_SPACE.search(text, end):
+        line += text.count("\n", counted, found.start())
+        counted = found.start()
+        try:
+            value, end = decoder.raw_decode(text, counted)
+        except RecursionError:
+            raise limits.too_deep(f"{name}, line {line}") from None
+        except ValueError as error:
+            line += text.count("\n", counted, min(getattr(error, "pos", 0), len(text.rstrip())))
+            raise HayrickError(
+                f"{name}, line {line}: it is not JSON ({getattr(error, 'msg', error)}). "
+                "Write one object on each line, or one list of objects."
+            ) from None
+        yield line, value

@@ -7,8 +7,10 @@ from hayrick.core.errors import HayrickError
 
 MEGABYTE = 1_000_000
 MAX_FILE_BYTES = 1000 * MEGABYTE
-MAX_TEXT_BYTES = 100 * MEGABYTE  # Of a document that is text, Markdown or HTML.
+MAX_TEXT_BYTES = 100 * MEGABYTE  # Of a document that is text, code or HTML.
 MAX_UNPACKED_BYTES = 200 * MEGABYTE  # Of the XML in a Word or Excel file; pictures are not read.
+MAX_LINE_CHARACTERS = 256 * MEGABYTE  # Room for an exported prompt of the greatest length.
+MAX_MERGED_COLUMNS = 1000  # As in a browser.
 MAX_PAGES = 20_000
 MAX_ROWS = 250_000
 MAX_NESTING = 100  # Of folders, of JSON values and of a Word file's elements.
@@ -24,6 +26,17 @@ def check_size(path: Path, name: str, limit: int) -> None:
             f"{name} has {size / MEGABYTE:,.0f} MB, over the limit of {limit / MEGABYTE:,.0f} MB. "
             "Split it into smaller files."
         )
+
+
+def check_characters(count: int, where: str, limit: int) -> None:
+    if count > limit:
+        raise HayrickError(f"{where}: it is over the limit of {limit / MEGABYTE:,.0f} MB.")
+
+
+def too_deep(where: str) -> HayrickError:
+    return HayrickError(
+        f"{where}: it is nested over the limit of {MAX_NESTING} levels. Flatten it."
+    )
 
 
 def check_rows(count: int, name: str) -> None:

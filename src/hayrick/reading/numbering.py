@@ -56,14 +56,14 @@ class WordNumbering:
 
     def label(self, paragraph: Element) -> str:
         """Such as "2.1" or "(a)". A bullet, like a plain paragraph, has none."""
-        lineage = self._lineage(paragraph)
-        listed = self._lists.get(_inherited(lineage, "pPr/numPr/numId"))
+        lineage = self.lineage(paragraph)
+        listed = self._lists.get(inherited(lineage, "pPr/numPr/numId"))
         if listed is None or (scheme := self._scheme(listed)) is None:
             return ""
         overrides = _by(listed, "lvlOverride", "ilvl")
         written = [*scheme.findall("{*}lvl"), *listed.findall("*/{*}lvl")]
         levels = {int(attribute(each, name="ilvl") or 0): each for each in written}
-        depth = int(_inherited(lineage, "pPr/numPr/ilvl") or 0)
+        depth = int(inherited(lineage, "pPr/numPr/ilvl") or 0)
         if depth not in levels or depth >= _LEVELS:
             return ""
         counts = self._counts.setdefault(scheme, {})
@@ -79,9 +79,10 @@ class WordNumbering:
                 counts.pop(at, None)
         return _written(levels, depth, counts)
 
-    def _lineage(self, paragraph: Element) -> list[Element]:
-        """The paragraph, its style, and the styles that this is based on."""
-        lineage, name = [paragraph], attribute(paragraph, "pPr/pStyle")
+    def lineage(self, element: Element) -> list[Element]:
+        """A paragraph or a run, its style, and the styles that this is based on."""
+        lineage = [element]
+        name = attribute(element, "pPr/pStyle") or attribute(element, "rPr/rStyle")
         while (style := self._styles.get(name)) is not None and style not in lineage:
             lineage.append(style)
             name = attribute(style, "basedOn")
@@ -95,8 +96,8 @@ class WordNumbering:
         return scheme
 
 
-def _inherited(lineage: list[Element], path: str) -> str | None:
-    return next(filter(None, (attribute(each, path) for each in lineage)), None)
+def inherited(lineage: list[Element], path: str, name: str = "val") -> str | None:
+    return next(filter(None, (attribute(each, path, name) for each in lineage)), None)
 
 
 def _written(levels: dict[int, Element], depth: int, counts: dict[int, int]) -> str:

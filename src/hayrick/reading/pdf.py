@@ -1,8 +1,9 @@
-"""The text of a PDF, with its wrapped lines joined into paragraphs."""
+"""The text of a PDF: its paragraphs, its tables, and each running header once."""
 
 import itertools
 import re
 import statistics
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
@@ -12,6 +13,8 @@ from typing import Any
 from hayrick.core import console
 from hayrick.core.errors import HayrickError, first_line, some_of
 from hayrick.reading import limits
+from hayrick.reading.notation import PAGE_NUMBER, RAISED, write_marks
+from hayrick.reading.pdf_lines import Line, Span, has_cells, page_lines, space_between
 
 # A scanner or a filing system may stamp a page with a line of real text.
 _STAMP_CHARACTERS = 100
@@ -20,9 +23,10 @@ _TOLERATED_PICTURES = 0.1
 _TOLERATED_UNMAPPED = 0.05
 _UNMAPPED = re.compile("[\x00\x01\x03-\x08\x0e-\x1f\ue000-\uefff\ufffd]")
 _BROKEN_WORD = re.compile(r"\b(\w*)[\x02\ufffe](\w*)")  # PDFium's hyphen at the end of a line.
-_FINISHED = re.compile('[.!?:\u3002\uff01\uff1f]["\u201d\u2019)\u300d]*$')
-_BULLET = re.compile("[\u2022\u25aa\u25cf\u25e6\uf0b7]")
-_UNSPACED = re.compile("[\u3000-\u30ff\u3400-\u9fff\uff00-\uff60]{2}")
+_FINISHED = re.compile('[.!?:\u3002\uff01\uff1f]["\u201d\u2019)\u300d]*(?:\ufdd0.\ufdd1)*$')
+_BULLET = re.compile("[•▪●◦➢\uf0b7]")
+_MARGIN = 0.1  # The share of a page's height, at its top and its bottom, that is for headers.
+_LINES_IN_A_HEADER = 4
 _LIGATURES = str.maketrans({"ﬀ": "ff", "ﬁ": "fi", "ﬂ": "fl", "ﬃ": "ffi", "ﬄ": "ffl"})
 
 
@@ -31,7 +35,16 @@ class _Line:
     text: str
     baseline: float
     width: float
-    height: float
+    size: float
+    is_row: bool  # Of a table.
+
+
+@dataclass(frozen=True)
+class _Page:
+    number: int
+    lines: list[_Line]
+    edges: list[_Line]  # The lines that lie where a header or a footer would.
+    middle: float
 
 
 def read_pdf(path: Path, name: str) -> str:
@@ -39,7 +52,9 @@ def read_pdf(path: Path, name: str) -> str:
 
     try:
         with closing(pdfium.PdfDocument(path)) as document:
-            text = _mend_words(_read_pages(document, name).translate(_LIGATURES))
+            document.init_forms()
+            text = _joined(_read_pages(document, name))
+            text = _mend_words(write_marks(text).translate(_LIGATURES))
     except pdfium.PdfiumError as error:
         if error.err_code in (pdfium.raw.FPDF_ERR_PASSWORD, pdfium.raw.FPDF_ERR_SECURITY):
             raise HayrickError(f"{name} is encrypted. Save a copy without a password.") from None
@@ -54,49 +69,115 @@ def read_pdf(path: Path, name: str) -> str:
     return text
 
 
-def _read_pages(document: Any, name: str) -> str:
+def _read_pages(document: Any, name: str) -> list[_Page]:
     if (pages := len(document)) > limits.MAX_PAGES:
         raise HayrickError(
             f"{name} has {pages:,} pages, over the limit of {limits.MAX_PAGES:,}. Split it."
         )
-    parts: list[str] = []
-    pictures: list[str] = []
+    found, pictures = [], []
     for number in range(1, pages + 1):
         with closing(document[number - 1]) as page:
-            lines = list(_lines(page.get_textpage()))
+            lines = list(_lines(page_lines(page)))
             if sum(len(line.text) for line in lines) < _STAMP_CHARACTERS and _is_picture(page):
                 pictures.append(str(number))
-        if lines := _without_page_number(lines, number):
-            if parts:
-                runs_on = not _FINISHED.search(parts[-1]) and not lines[0].text[0].isupper()
-                parts.append(_space(parts[-1], lines[0].text) if runs_on else "\n\n")
-            parts += _paragraphs(lines)
+            _, bottom, _, top = page.get_bbox()
+            found.append(_Page(number, lines, list(_edges(lines, bottom, top)), (bottom + top) / 2))
     _report_pictures(pictures, pages, name)
-    return "".join(parts)
+    return found
 
 
-def _lines(text_page: Any) -> Iterator[_Line]:
-    from pypdfium2.raw import FPDFText_GetCharIndexFromTextIndex
+def _lines(lines: Sequence[Line]) -> Iterator[_Line]:
+    columns: list[tuple[float, float]] = []
+    for in_table, group in itertools.groupby(lines, has_cells):
+        rows = list(group)
+        if in_table := in_table and _is_table(rows):
+            own = _columns(rows)
+            # A table goes on below a heading that lies across it.
+            goes_on = len(own) < len(columns) and all(
+                sum(a < right and left < b for a, b in columns) == 1 for left, right in own
+            )
+            columns = columns if goes_on else own
+        for row in rows:
+            cells = _under(columns, row) if in_table else [span.text for span in row]
+            text = (" | " if in_table else " ").join(cells).strip()
+            baseline = min(span.baseline - span.drop for span in row)
+            yield _Line(text, baseline, row[-1].right - row[0].left, row[-1].size, in_table)
 
-    def box(offset: int) -> Any:
-        index = FPDFText_GetCharIndexFromTextIndex(text_page, offset)
-        return text_page.get_charbox(min(max(index, 0), text_page.count_chars() - 1), loose=True)
 
-    start = 0
-    # A word that is broken over two lines ends the first, so that each has a place of its own.
-    for found in re.finditer(
-        "([^\r\n\x02\ufffe]*[\x02\ufffe]?)[\r\n]*", text_page.get_text_range()
-    ):
-        if text := found[1].strip():
-            left, bottom, _, top = box(start)
-            right = box(start + _units(found[1].rstrip()) - 1)[2]
-            yield _Line(text, bottom, abs(right - left), top - bottom)
-        start += _units(found[0])
+def _is_table(rows: Sequence[Line]) -> bool:
+    """Justified prose has gaps too, but they are narrower and do not line up."""
+    gaps = ((b.left - a.right) / a.size for row in rows for a, b in itertools.pairwise(row))
+    columns = _columns(rows)
+    several = sum(len(row) == len(columns) for row in rows) > 1
+    return max(gaps) > 2 or (several and all(a[1] < b[0] for a, b in itertools.pairwise(columns)))
 
 
-def _units(text: str) -> int:
-    """PDFium counts in UTF-16."""
-    return len(text.encode("utf-16-le", "surrogatepass")) // 2
+def _columns(rows: Sequence[Line]) -> list[tuple[float, float]]:
+    """The left and right of each column, as the fullest rows have them."""
+    most = max(map(len, rows))
+    columns = zip(*(row for row in rows if len(row) == most), strict=True)
+    return [(min(s.left for s in cells), max(s.right for s in cells)) for cells in columns]
+
+
+def _under(columns: Sequence[tuple[float, float]], row: Line) -> list[str]:
+    """A row's texts with a blank for each empty cell, if each is nearest a column of its own."""
+
+    def nearest(span: Span) -> int:
+        overlaps = [min(right, span.right) - max(left, span.left) for left, right in columns]
+        return overlaps.index(max(overlaps))
+
+    placed = {nearest(span): span.text for span in row}
+    if len(placed) < len(row):
+        return [span.text for span in row]
+    return [placed.get(at, "") for at in range(len(columns))]
+
+
+def _edges(lines: Sequence[_Line], bottom: float, top: float) -> Iterator[_Line]:
+    """The outermost lines, if they are in the margin or a gap sets them off from the rest."""
+    margin = _MARGIN * (top - bottom)
+    downwards = sorted(lines, key=lambda line: -line.baseline)
+    for inwards in (downwards, downwards[::-1]):
+        pairs = list(itertools.pairwise(inwards[: _LINES_IN_A_HEADER + 1]))
+        ends = (
+            count
+            for count, (outer, inner) in enumerate(pairs, 1)
+            if not bottom + margin < outer.baseline < top - margin
+            or (count < 3 and abs(outer.baseline - inner.baseline) > 2.2 * outer.size)
+        )
+        yield from inwards[: max(ends, default=0)]
+
+
+def _running_text(line: _Line, page: _Page) -> str:
+    """What is the same in a header on every page: its text, and how its page number is counted."""
+
+    def offset(found: re.Match[str]) -> str:
+        return f"\0{int(found[1] or found[2]) - page.number}\0"
+
+    return PAGE_NUMBER.sub(offset, line.text, count=1)
+
+
+def _split_pages(pages: Sequence[_Page]) -> Iterator[tuple[list[str], list[_Line], list[str]]]:
+    """Each page's headers, body and footers. A header is given on the first of its pages only."""
+    places: dict[str, dict[int, float]] = defaultdict(dict)  # By text and page, the baseline.
+    for page in pages:
+        for line in page.edges:
+            places[_running_text(line, page)][page.number] = line.baseline
+    for page in pages:
+        running: dict[_Line, str] = {}
+        for line in page.edges:
+            seen = places[text := _running_text(line, page)]
+            # Odd and even pages may have headers of their own.
+            near = (page.number + step for step in (-2, -1, 1, 2))
+            repeats = [n for n in near if abs(seen.get(n, -1e9) - line.baseline) < line.size / 2]
+            if repeats and (len(seen) > 2 or len(pages) < 5):
+                text = re.sub("\0.*\0", "", text).strip(" |·•–—-")
+                running[line] = text if repeats[0] > page.number else ""
+        body = [line for line in page.lines if line not in running]
+        if not body:  # A page that is all header is a repeated page.
+            running, body = {}, page.lines
+        headers = [text for line, text in running.items() if line.baseline > page.middle]
+        footers = [text for line, text in running.items() if line.baseline <= page.middle]
+        yield headers, _without_page_number(body, page.number), footers[::-1]
 
 
 def _without_page_number(lines: Sequence[_Line], number: int) -> list[_Line]:
@@ -105,25 +186,67 @@ def _without_page_number(lines: Sequence[_Line], number: int) -> list[_Line]:
     return [line for at, line in enumerate(lines) if not (at in edges and own.fullmatch(line.text))]
 
 
-def _paragraphs(lines: Sequence[_Line]) -> Iterator[str]:
-    """A page's lines, and between each two either a paragraph break or what joins them."""
+def _joined(pages: Sequence[_Page]) -> str:
+    """Headers, footers and footnotes wait for the end of a sentence that runs over the page."""
+    blocks: list[str] = []
+    waiting: list[str] = []
+    open_ended = False
+    for headers, lines, footers in _split_pages(pages):
+        notes = _first_footnote(lines)
+        body = _paragraphs(lines[:notes])
+        if body and open_ended and not (lines[0].is_row or lines[0].text[0].isupper()):
+            blocks[-1] += space_between(blocks[-1], body[0]) + body.pop(0)
+            if not body:  # The paragraph may run on again.
+                headers, waiting, footers = [], [], [*waiting, *headers, *footers]
+        blocks += [*waiting, *headers, *body]
+        waiting = [*_paragraphs(lines[notes:]), *footers]
+        last = lines[notes - 1] if notes else None
+        open_ended = bool(last and not last.is_row and not _FINISHED.search(last.text))
+    return "\n\n".join(filter(None, [*blocks, *waiting]))
+
+
+def _first_footnote(lines: Sequence[_Line]) -> int:
+    """Footnotes are the small print at the end of a page, from the first that has a mark."""
+    usual = statistics.median_high(line.size for line in lines) if lines else 0
+    first = len(lines)
+    for at in range(len(lines) - 1, 0, -1):
+        if lines[at].size > 0.95 * usual:
+            break
+        first = at if re.match(rf"[{RAISED[0]}*†]|\d+\.? ", lines[at].text) else first
+    return first
+
+
+def _paragraphs(lines: Sequence[_Line]) -> list[str]:
+    """Wrapped lines are joined. The rows of a table make one paragraph, each on its line."""
+    if not lines:
+        return []
     pairs = list(itertools.pairwise(lines))
     steps = [above.baseline - below.baseline for above, below in pairs]
-    wrapped = [s for s, (a, _) in zip(steps, pairs, strict=True) if not _FINISHED.search(a.text)]
+    wrapped = [
+        s
+        for s, (a, b) in zip(steps, pairs, strict=True)
+        if not (_FINISHED.search(a.text) or a.is_row or b.is_row)
+    ]
     widest = max(line.width for line in lines)
-    usual_step = statistics.median_low(wrapped) if wrapped else 1.2 * lines[0].height
-    yield lines[0].text
+    usual_step = statistics.median_low(wrapped) if wrapped else 1.4 * lines[0].size
+    paragraphs = [lines[0].text]
     for step, (above, below) in zip(steps, pairs, strict=True):
         ends_short = above.width < 0.8 * widest and _FINISHED.search(above.text)
-        apart = step > 1.3 * usual_step or step > 2.6 * above.height
-        breaks = (apart or ends_short or _BULLET.match(below.text)) and above.text[-1].isprintable()
-        yield "\n\n" if breaks else _space(above.text, below.text)
-        yield below.text
-
-
-def _space(before: str, after: str) -> str:
-    joined = re.search("[\x02\ufffe]$|\\w-$", before) or _UNSPACED.match(before[-1] + after[0])
-    return "" if joined else " "
+        apart = step > 1.3 * usual_step or step > 3 * above.size
+        starts = _BULLET.match(below.text) or (
+            below.text[0] in RAISED and _FINISHED.search(above.text)
+        )
+        if above.is_row and below.is_row:
+            paragraphs[-1] += f"\n{below.text}"
+        elif (
+            above.is_row
+            or below.is_row
+            or ((apart or ends_short or starts) and above.text[-1] not in "\x02\ufffe")
+        ):
+            paragraphs.append(below.text)
+        else:
+            paragraphs[-1] += space_between(above.text, below.text) + below.text
+    return paragraphs
 
 
 def _mend_words(text: str) -> str:

@@ -13,7 +13,7 @@ from hayrick.core import console
 from hayrick.core.errors import HayrickError, suggest
 from hayrick.reading.columns import Column, plain_header
 from hayrick.reading.encoding import clean
-from hayrick.reading.structured import DECODER
+from hayrick.reading.json_rows import AS_WRITTEN
 from hayrick.reading.tables import Cell, Row, at_row, read_table
 
 COLUMNS = (
@@ -63,7 +63,11 @@ class Question:
 
 
 def each_question(
-    path: Path, name: str, columns: Mapping[str, str] | None = None, sheet: str | None = None
+    path: Path,
+    name: str,
+    columns: Mapping[str, str] | None = None,
+    sheet: str | None = None,
+    encoding: str | None = None,
 ) -> Iterator[Question]:
     """`columns` gives the user's own headers, such as {"question": "Frage"}.
 
@@ -72,7 +76,7 @@ def each_question(
     """
     rows_by_id: dict[str, int] = {}
     warned = False
-    for row in read_table(path, name, _columns(columns or {}, name), sheet):
+    for row in read_table(path, name, _columns(columns or {}, name), sheet, encoding):
         with at_row(name, row.number):
             question = _question(row)
             if question.id in rows_by_id:
@@ -159,7 +163,7 @@ def _parsed(text: str, column: str) -> Cell:
             return list(parts)
     elif text == "[]" or re.search("[\"']", text):  # [1, 2] may be two answers, or an interval.
         with contextlib.suppress(ValueError, RecursionError):
-            return cast(Cell, DECODER.decode(text))
+            return cast(Cell, AS_WRITTEN.decode(text))
         with contextlib.suppress(ValueError, SyntaxError):
             if _PYTHON_LIST.fullmatch(text):
                 return list(ast.literal_eval(text))

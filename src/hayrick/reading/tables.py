@@ -12,18 +12,17 @@ from hayrick.reading import limits
 from hayrick.reading.columns import Column
 from hayrick.reading.delimited import delimited_records
 from hayrick.reading.documents import suffix_of
-from hayrick.reading.encoding import clean, decode
-from hayrick.reading.excel import excel_records
+from hayrick.reading.encoding import clean, decode, file_encoding
+from hayrick.reading.excel import WORKBOOKS, excel_records
 from hayrick.reading.grids import Record, Unreadable, no_rows
-from hayrick.reading.structured import json_records, parquet_records, too_deep
+from hayrick.reading.json_rows import json_records
+from hayrick.reading.parquet import parquet_records
 
 Cell = str | list["Cell"] | dict[str, "Cell"]  # A blank one is "".
 
-_WORKBOOKS = (".xlsx", ".xlsm")
-_READERS = {
+_TEXT_READERS = {
     **dict.fromkeys((".csv", ".tsv", ".tab", ".txt"), delimited_records),
     **dict.fromkeys((".jsonl", ".ndjson", ".json"), json_records),
-    ".parquet": parquet_records,
 }
 
 
@@ -35,12 +34,16 @@ class Row:
 
 
 def read_table(
-    path: Path, name: str, columns: Sequence[Column], sheet: str | None = None
+    path: Path,
+    name: str,
+    columns: Sequence[Column],
+    sheet: str | None = None,
+    encoding: str | None = None,
 ) -> Iterator[Row]:
     """The rows that have anything in the wanted columns, one at a time."""
     limits.check_size(path, name, limits.MAX_FILE_BYTES)
     count = 0
-    for record in _records(path, name, columns, sheet):
+    for record in _records(path, name, columns, sheet, encoding):
         where = f"{name}, row {record.number}"
         cells = {
             column.name: [
@@ -57,6 +60,11 @@ def read_table(
         raise no_rows(name)
 
 
+def table_encoding(path: Path, name: str) -> str | None:
+    """The encoding that is detected in a table. Excel and Parquet files have none."""
+    return file_encoding(path) if suffix_of(name) in _TEXT_READERS else None
+
+
 @contextlib.contextmanager
 def at_row(name: str, number: int) -> Iterator[None]:
     """Name the file and the row in any refusal."""
@@ -67,24 +75,26 @@ def at_row(name: str, number: int) -> Iterator[None]:
 
 
 def _records(
-    path: Path, name: str, columns: Sequence[Column], sheet: str | None
+    path: Path, name: str, columns: Sequence[Column], sheet: str | None, encoding: str | None
 ) -> Iterable[Record]:
     suffix = suffix_of(name)
-    if suffix in _WORKBOOKS:
+    if suffix in WORKBOOKS:
         return excel_records(path, name, columns, sheet)
-    if suffix not in _READERS:
+    if suffix not in (*_TEXT_READERS, ".parquet"):
         raise HayrickError(
             f"{name} is not in a format that can be read. "
             "Save it as Excel (.xlsx), CSV, TSV, JSON Lines, JSON or Parquet."
         )
     if sheet is not None:
         raise HayrickError(f"{name} is not a workbook, so it has no sheets. Remove 'sheet'.")
-    return _READERS[suffix](path, name, columns)
+    if suffix == ".parquet":
+        return parquet_records(path, name, columns)
+    return _TEXT_READERS[suffix](path, name, columns, encoding)
 
 
 def _cell(value: Any, where: str, depth: int = 0) -> Cell:
     if depth > limits.MAX_NESTING:
-        raise too_deep(where)
+        raise limits.too_deep(where)
     match value:
         case str():
             return clean(value)

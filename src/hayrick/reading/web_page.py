@@ -1,149 +1,197 @@
 """The text that a browser shows for an HTML file."""
 
+import contextlib
 import re
-from dataclasses import dataclass
-from html.parser import HTMLParser
-from pathlib import Path
+from collections import defaultdict
+from typing import Any
 
-from hayrick.core.errors import HayrickError, first_line
-from hayrick.reading import limits
-from hayrick.reading.encoding import decode
+from hayrick.reading.equations import mathml
+from hayrick.reading.notation import (
+    LOWERED,
+    RAISED,
+    STRUCK,
+    TableCell,
+    in_font,
+    table_lines,
+    write_marks,
+)
 from hayrick.reading.numbering import spelt
 
-_DECLARATION = re.compile(
-    rb"""<(?:meta\b[^<>]*?charset|\?xml\b[^<>]*?encoding)\s*=\s*["']?\s*([\w-]+)""", re.IGNORECASE
-)
-# Browsers read these labels as the larger encoding that Windows writes under them.
-_MEANT = {
-    "iso-8859-1": "cp1252", "latin1": "cp1252", "iso-8859-9": "cp1254", "shift_jis": "cp932",
-    "gb2312": "gb18030", "euc-kr": "cp949", "utf-16": "utf-8", "unicode": "utf-8",
+_UNSEEN = {
+    "annotation", "annotation-xml", "audio", "canvas", "datalist", "desc", "iframe", "mphantom",
+    "noembed", "noframes", "noscript", "rp", "rt", "script", "style", "template", "title", "video",
+    "xml",
 }  # fmt: skip
-_UNSEEN = {"script", "style", "template", "noscript", "title", "iframe", "xml", "rt", "rp", "del"}
 _BLOCKS = {
     "address", "article", "aside", "blockquote", "caption", "center", "dd", "details", "div", "dl",
     "dt", "fieldset", "figcaption", "figure", "footer", "form", "h1", "h2", "h3", "h4", "h5", "h6",
-    "header", "hr", "li", "main", "nav", "ol", "option", "p", "pre", "section", "summary", "ul",
+    "header", "hr", "legend", "li", "main", "nav", "ol", "p", "pre", "section", "summary", "table",
+    "ul",
 }  # fmt: skip
-# Their end tags are never left out, so the end of a hidden one can be told.
-_HIDEABLE = {"a", "article", "aside", "div", "form", "nav", "section", "span", "table", "ul"}
-_NO_DISPLAY = re.compile(r"display\s*:\s*none", re.IGNORECASE)
-_LIST_STYLES = {"a": "lowerLetter", "A": "upperLetter", "i": "lowerRoman", "I": "upperRoman"}
+# Until the end, these stand for the white space that a browser does not collapse.
+_SPACE, _TAB, _LINE, _PARAGRAPH = "\ufde0\ufde1\ufde2\ufde3"
+_KEEP = str.maketrans(" \t\n", _SPACE + _TAB + _LINE)
+_RESTORE = str.maketrans(_SPACE + _TAB + _LINE, " \t\n")
+# What goes before and after an element, by its tag or by a value in its style.
+_AROUND = {
+    "sup": RAISED, "super": RAISED, "sub": LOWERED, "s": STRUCK, "strike": STRUCK, "del": STRUCK,
+    "line-through": STRUCK, "q": "“”", "button": "  ", "text": "  ",
+    **dict.fromkeys((*_BLOCKS, "block"), _PARAGRAPH * 2),
+}  # fmt: skip
+_LIST_STYLES = {
+    **dict.fromkeys(("a", "lower-alpha", "lower-latin"), "lowerLetter"),
+    **dict.fromkeys(("A", "upper-alpha", "upper-latin"), "upperLetter"),
+    **dict.fromkeys(("i", "lower-roman"), "lowerRoman"),
+    **dict.fromkeys(("I", "upper-roman"), "upperRoman"),
+}
+_PROPERTY = re.compile(
+    r"(?<![\w-])(display|vertical-align|text-decoration|white-space|list-style|font-family)"
+    r"(?:-type|-line)?\s*:\s*[\"']?([^;!,\"']*)"
+)
+_COMMENT_OR_AT_RULE = re.compile(
+    r"(?s)/\*.*?(?:\*/|\Z)|<!--|-->|@[^{};]*+(?:;|\{(?:[^{}]++|\{[^{}]*+\})*+\})?"
+)
 
 
-def read_web_page(path: Path, name: str) -> str:
-    limits.check_size(path, name, limits.MAX_TEXT_BYTES)
-    content = path.read_bytes()
-    found = _DECLARATION.search(content, 0, 10_000)
-    label = found[1].decode().lower() if found else ""
-    page = _Page()
-    try:
-        page.feed(decode(content, name, _MEANT.get(label, label)))
-        page.close()
-    except AssertionError as error:  # The parser's way to refuse a marked section.
-        raise HayrickError(
-            f"{name} is not valid HTML ({first_line(error)}). Save it again from a browser."
-        ) from None
-    return "".join(page.parts)
+def web_page_text(html: str) -> str:
+    """Each element is rewritten as text where it stands, the innermost first."""
+    from selectolax.lexbor import LexborHTMLParser
 
-
-@dataclass
-class _List:
-    style: str | None  # None for bullets.
-    next: int
-
-
-class _Page(HTMLParser):
-    """A table's row becomes a line, with a bar between its cells."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.parts: list[str] = []
-        self._unseen: list[str] = []  # The tag that hides what follows, once for each open one.
-        self._tables = self._cells = 0
-        self._preformatted = self._raised = False
-        self._lists: list[_List] = []
-        self._label = ""  # An item's number waits for its text, which may be in a paragraph.
-
-    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        if self._unseen:
-            self._unseen += [tag] * (tag == self._unseen[0])
-        elif tag in _UNSEEN or (tag in _HIDEABLE and _is_hidden(dict(attrs))):
-            self._unseen.append(tag)
-        elif tag == "br":
-            self._break("\n")
-        elif tag == "tr" and self._tables == 1:
-            self._cells = 0
-            self.parts.append("" if self._at_line_start() else "\n")
-        elif tag in ("td", "th"):
-            self._flow(" | " if self._cells else "")
-            self._cells += 1
+    page = LexborHTMLParser(html, scripting=True)
+    if page.body is None:
+        return ""
+    styles = _styles(page)
+    # Deletions are accepted, as in Word. If one is never closed, its end is unknown, so all show.
+    closed = len(re.findall(r"(?i)</del\s*>", html)) >= len(page.css("del"))
+    unseen = _UNSEEN | {"del"} if closed else _UNSEEN
+    for node in reversed(page.body.css("body *")):
+        style = styles.get(node.mem_id, {})
+        if node.tag in unseen or "hidden" in node.attrs or style.get("display") == "none":
+            node.decompose()
         else:
-            self._separate(tag)
-            self._tables += tag == "table"
-            self._preformatted |= tag == "pre"
-            self._raised |= tag == "sup"
-            self._count(tag, dict(attrs))
-
-    def handle_endtag(self, tag: str) -> None:
-        if not self._unseen:
-            self._tables = max(self._tables - (tag == "table"), 0)
-            self._preformatted &= tag != "pre"
-            self._raised &= tag != "sup"
-            if tag in ("ol", "ul"):
-                self._lists, self._label = self._lists[:-1], ""
-            self._separate(tag)
-        elif tag == self._unseen[0]:
-            self._unseen.pop()
-
-    def handle_data(self, data: str) -> None:
-        if self._unseen:
-            return
-        if self._label and data.strip():
-            self._flow(self._label)
-            self._label = ""
-        # A raised digit would otherwise turn 30 into 301.
-        if self._raised and data[:1].isdigit() and self.parts and self.parts[-1][-1:].isdigit():
-            self.parts.append("^")
-        if self._preformatted:
-            self.parts.append(data)
-        else:
-            self._flow(re.sub(r"[ \t\r\n\f]+", " ", data))
-
-    def _count(self, tag: str, attributes: dict[str, str | None]) -> None:
-        if tag in ("ol", "ul"):
-            style = _LIST_STYLES.get(attributes.get("type") or "", "decimal")
-            self._lists.append(
-                _List(style if tag == "ol" else None, _whole(attributes, "start", 1))
-            )
-        elif tag == "li" and self._lists and (within := self._lists[-1]).style:
-            number = _whole(attributes, "value", within.next)
-            self._label += f"{spelt(number, within.style)}. "
-            within.next = number + 1
-
-    def _separate(self, tag: str) -> None:
-        if tag in _BLOCKS or tag == "table":
-            self._break("\n\n")
-
-    def _break(self, gap: str) -> None:
-        if self._tables:
-            self._flow(" ")
-        else:
-            self.parts.append(gap)
-
-    def _flow(self, text: str) -> None:
-        if self._at_line_start() or self.parts[-1].endswith(" "):
-            text = text.lstrip(" ")
-        if text:
-            self.parts.append(text)
-
-    def _at_line_start(self) -> bool:
-        return not self.parts or self.parts[-1][-1:] in "\n"
+            _rewrite(node, style)
+    return write_marks(_flowed(page.body.text()))
 
 
-def _whole(attributes: dict[str, str | None], name: str, otherwise: int) -> int:
-    written = attributes.get(name) or ""
+def _styles(page: Any) -> dict[int, dict[str, str]]:
+    """By element, the few properties that change its text. The last rule that sets one wins."""
+    from selectolax.lexbor import SelectolaxError
+
+    styles: dict[int, dict[str, str]] = defaultdict(dict)
+    sheets = "".join(
+        sheet.text() for sheet in page.css("body style, head > style") if _on_screen(sheet)
+    )
+    for rule in _COMMENT_OR_AT_RULE.sub("", sheets).split("}"):
+        selector, _, declarations = rule.partition("{")
+        if properties := _PROPERTY.findall(declarations.lower()):
+            with contextlib.suppress(SelectolaxError):  # A browser skips such a rule too.
+                for node in page.css(selector.strip()):
+                    styles[node.mem_id].update(properties)
+    for node in page.css("[style]"):
+        styles[node.mem_id].update(_PROPERTY.findall((node.attrs["style"] or "").lower()))
+    return {key: {name: v.strip() for name, v in own.items()} for key, own in styles.items()}
+
+
+def _on_screen(sheet: Any) -> bool:
+    return sheet.attrs.get("media") in (None, "", "all", "screen")
+
+
+def _rewrite(node: Any, style: dict[str, str]) -> None:
+    if node.tag == "ol":
+        _number_items(node, style)
+    if (text := _own_text(node, style)) is not None:
+        for child in list(node.iter(include_text=True)):
+            child.decompose()
+        node.insert_child(text)
+    inline = style.get("display", "").startswith("inline") and node.tag != "table"
+    kinds = (style.get("vertical-align"), style.get("text-decoration"), style.get("display"))
+    pairs = dict.fromkeys(_AROUND.get(kind or "") for kind in (*kinds, node.tag))
+    for before, after in filter(None, pairs):
+        if before == _PARAGRAPH and inline:
+            before = after = " "
+        if first := node.first_child:
+            first.insert_before(before)
+        node.insert_child(after)
+
+
+def _own_text(node: Any, style: dict[str, str]) -> str | None:
+    """The text of an element that shows something other than its children in order."""
+    attributes = node.attributes
+    match node.tag:
+        case "br":
+            return _LINE
+        case "img" if alt := (attributes.get("alt") or "").strip():
+            return f"[{alt}]"
+        case "input" if attributes.get("type") in ("checkbox", "radio"):
+            return "☑ " if "checked" in attributes else "☐ "
+        case "input" if attributes.get("type") not in ("hidden", "password"):
+            return f" {attributes.get('value') or ''} "
+        case "select":
+            chosen = node.css("option[selected]") or node.css("option")[:1]
+            return f" {', '.join(option.text() for option in chosen)} "
+        case "table":
+            return _table(node)
+    if node.tag in ("pre", "textarea") or style.get("white-space") in ("pre", "pre-wrap"):
+        return str(node.text().translate(_KEEP))
+    font = style.get("font-family") or attributes.get("face") or ""
+    if in_font("m", font) != "m":
+        return in_font(node.text(), font)
+    if node.tag.startswith("m") or node.tag == "semantics":
+        children = node.iter(include_text=True, skip_empty=True)
+        return mathml(
+            node.tag, [child.text().strip() for child in children if not child.is_comment_node]
+        )
+    return None
+
+
+def _children(node: Any, *tags: str) -> list[Any]:
+    return [each for each in node.iter() if each.tag in tags]
+
+
+def _table(table: Any) -> str:
+    groups = _children(table, "thead") + _children(table, "tbody") + _children(table, "tfoot")
+    grids = [
+        [list(map(_cell, _children(row, "td", "th"))) for row in _children(group, "tr")]
+        for group in groups
+    ]
+    rows = [row for grid in grids for row in grid]
+    texts = [cell.text for row in rows for cell in row]
+    # Older pages and e-mails are laid out in a table, whose cells hold paragraphs and not values.
+    is_layout = table.attrs.get("role") == "presentation" or sum(len(row) > 1 for row in rows) < 2
+    if is_layout and any("\n\n" in text for text in texts):
+        body = "\n\n".join(texts)
+    else:
+        body = "".join(map(table_lines, grids))
+    captions = "".join(caption.text() for caption in _children(table, "caption"))
+    return captions + body.strip().translate(_KEEP)
+
+
+def _cell(cell: Any) -> TableCell:
+    rows = _whole(cell, "rowspan", 1) or 2**31  # Zero means all the rows that follow.
+    return TableCell(_flowed(cell.text()).strip(), _whole(cell, "colspan", 1), rows)
+
+
+def _number_items(ordered: Any, style: dict[str, str]) -> None:
+    kind = style.get("list-style") or ordered.attrs.get("type") or ""
+    if kind in ("none", "disc", "circle", "square"):
+        return
+    items, step = _children(ordered, "li"), -1 if "reversed" in ordered.attrs else 1
+    number = _whole(ordered, "start", len(items) if step < 0 else 1)
+    for item in items:
+        number = _whole(item, "value", number)
+        label = spelt(number, _LIST_STYLES.get(kind, "decimal"))
+        # The number goes on the line of the item's text, even if that is in a paragraph.
+        item.replace_with(f"{_PARAGRAPH}{label}. " + item.text().lstrip(f" \t\n{_PARAGRAPH}"))
+        number += step
+
+
+def _whole(node: Any, name: str, otherwise: int) -> int:
+    written = node.attrs.get(name) or ""
     return int(written) if re.fullmatch(r"\s*-?\d{1,9}\s*", written) else otherwise
 
 
-def _is_hidden(attributes: dict[str, str | None]) -> bool:
-    return "hidden" in attributes or bool(_NO_DISPLAY.search(attributes.get("style") or ""))
+def _flowed(text: str) -> str:
+    """Collapse white space as a browser does."""
+    text = re.sub(r"[ \t\r\n\f]+", " ", text)
+    text = re.sub(f" ?{_PARAGRAPH}[ {_PARAGRAPH}]*", "\n\n", text)
+    return re.sub(f" ?{_LINE} ?", "\n", text).translate(_RESTORE)

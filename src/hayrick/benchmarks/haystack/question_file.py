@@ -13,7 +13,7 @@ from hayrick.core.hashing import bytes_digest, digest, short
 from hayrick.core.sources import QUESTIONS
 from hayrick.core.task import Inputs
 from hayrick.reading import Question, document_finder, each_question
-from hayrick.reading.documents import READERS, suffix_of
+from hayrick.reading.documents import SUFFIXES, suffix_of
 from hayrick.reading.tables import at_row
 
 
@@ -40,7 +40,8 @@ def open_questions(
         find = document_finder(folder.names) if folder else functools.partial(_shelve, shelf)
         questions, repeats = [], {}
         firsts: dict[str, Question] = {}
-        for written in each_question(inputs.paths[entry], name, columns, sheet):
+        encoding = inputs.spec.questions.encoding if inputs.spec.questions else None
+        for written in each_question(inputs.paths[entry], name, columns, sheet, encoding):
             with at_row(name, written.row):
                 question = _identified(replace(written, document=find(written.document)))
                 first = firsts.setdefault(str(question.id), question)
@@ -64,7 +65,7 @@ def _identified(question: Question) -> Question:
 def _shelve(shelf: sqlite3.Connection, text: str) -> str:
     # Taken for the text, a name would give a score with no evidence behind it.
     if len(text) < 260 and (
-        suffix_of(text) in READERS or (SPACED.match(text) and len(text.split()) < 4)
+        suffix_of(text) in SUFFIXES or (SPACED.match(text) and len(text.split()) < 4)
     ):
         raise HayrickError(
             f"the document '{text}' looks like a name, but the task has no folder. "

@@ -33,7 +33,7 @@ def declared_task(name: str, declared: Questions) -> Task:
     """A question task, or under a name that ends in `CONTROL` its control without documents."""
     task = Task(
         name=name,
-        version=1,
+        version=2,
         summary="Your own questions, with the evidence at swept depths among other documents",
         unit="tokens",
         lengths=(4096, 8192),

@@ -18,6 +18,9 @@ from hayrick.core.sources import DOCUMENTS, ORIGINALS, QUESTIONS
 from hayrick.core.task import Spec
 from hayrick.core.text import well_formed
 from hayrick.reading import document_paths, limits, read_document
+from hayrick.reading.documents import document_encoding
+from hayrick.reading.encoding import report_encodings
+from hayrick.reading.tables import table_encoding
 from hayrick.storage.store import Store
 
 
@@ -35,7 +38,9 @@ class OwnFiles:
             if (key := declared.model_dump_json()) not in self._tables:
                 self._tables[key] = self._table(declared)
             own |= self._tables[key]
-        return replace(spec, own=own | (self._folder(spec.documents) if spec.documents else {}))
+        if spec.documents:
+            own |= self._folder(spec.documents, (declared or self._data).encoding)
+        return replace(spec, own=own)
 
     def _locate(self, written: str) -> Path:
         """People who work on Windows write backslashes."""
@@ -56,25 +61,35 @@ class OwnFiles:
             name, sha256 = hub_table(declared, self._locate(str(declared.dataset)), self._store)
             return {QUESTIONS + name: sha256}
         path = self._locate(declared.file)
-        return {QUESTIONS + well_formed(path.name): self._keep(path)}
+        sha256 = self._keep(path)
+        if not declared.encoding:
+            report_encodings({declared.file: table_encoding(path, path.name)})
+        return {QUESTIONS + well_formed(path.name): sha256}
 
-    def _read_folder(self, written: str) -> dict[str, str]:
-        files, paths = {}, document_paths(self._locate(written))
+    def _read_folder(self, written: str, encoding: str | None) -> dict[str, str]:
+        tables = [self._locate(each.file) for each in self._data.questions.values() if each.file]
+        paths = document_paths(self._locate(written), tables)
+        files: dict[str, str] = {}
+        detected: dict[str, str | None] = {}
         for name, path in console.progress(f"Reading {written}", paths.items(), unit="file"):
-            original = self._keep(path)
-            files[DOCUMENTS + name] = self._text_of(original, name, f"{written.rstrip('/')}/{name}")
+            original, shown = self._keep(path), f"{written.rstrip('/')}/{name}"
+            files[DOCUMENTS + name], detected[shown] = self._text_of(original, shown, encoding)
             if files[DOCUMENTS + name] != original:
                 files[ORIGINALS + name] = original
+        if not encoding:
+            report_encodings(detected)
         return files
 
-    def _text_of(self, original: str, name: str, shown: str) -> str:
-        """The SHA-256 of a stored document's text, which is read only once."""
-        key = [code_fingerprint(), original, Path(name).suffix]
+    def _text_of(self, original: str, name: str, encoding: str | None) -> tuple[str, str]:
+        """The SHA-256 of a stored document's text, and its detected encoding. It is read once."""
+        key = [code_fingerprint(), original, Path(name).suffix, encoding]
         memo = self._store.cached("texts", key)
-        if memo.exists() and self._store.has_source(known := memo.read_text()):
-            return known
-        text = read_document(self._store.source(original), shown).encode()
-        if not self._store.has_source(sha256 := bytes_digest(text)):
-            self._store.add_source_bytes(text)
-        write_bytes(memo, sha256.encode())
-        return sha256
+        sha256, _, detected = (memo.read_text() if memo.exists() else "").partition(" ")
+        if not (sha256 and self._store.has_source(sha256)):
+            path = self._store.source(original)
+            text = read_document(path, name, encoding).encode()
+            if not self._store.has_source(sha256 := bytes_digest(text)):
+                self._store.add_source_bytes(text)
+            detected = document_encoding(path, name) or ""
+            write_bytes(memo, f"{sha256} {detected}".encode())
+        return sha256, detected

@@ -32,14 +32,14 @@ def register_tasks(
 
 def question_settings(task: str, data: DataSettings) -> QuestionSettings | None:
     name = task.removeprefix(OWN).removesuffix(CONTROL)
-    return data.questions.get(name) if task.startswith(OWN) else None
+    own = data.questions.get(name) if task.startswith(OWN) else None
+    return own and own.model_copy(update={"encoding": own.encoding or data.encoding})
 
 
 def declaration(settings: QuestionSettings) -> Questions:
     depths = tuple(sorted(set(map(float, settings.depths))))
-    return Questions(
-        settings.scorer, depths, tuple(sorted(settings.columns.items())), settings.sheet
-    )
+    columns = tuple(sorted(settings.columns.items()))
+    return Questions(settings.scorer, depths, columns, settings.sheet, settings.encoding)
 
 
 def with_controls(data: DataSettings) -> list[str]:
