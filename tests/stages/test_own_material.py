@@ -234,6 +234,11 @@ def test_a_bad_document_is_refused_even_if_no_sample_would_draw_it(lab, run):
         run()
 
 
+def test_a_path_is_found_however_its_accents_are_stored(lab, run):
+    (lab.root / "contracts").rename(lab.root / "cafe\u0301")
+    assert run(documents="café")[0].score == 1
+
+
 def test_paths_may_have_backslashes(lab, run):
     clean, _ = run()
     written, _ = run(file=".\\questions.csv", documents=".\\contracts\\")

@@ -34,6 +34,14 @@ def test_files_as_people_save_them(content, tmp_path):
     assert scores(command("hayrick", "grade", "replies.jsonl").stdout) == [1, 0, None]
 
 
+def test_a_file_that_is_not_utf8_is_named_and_may_hold_nan(tmp_path):
+    content = LINES.replace("\u2028", "").replace('"extra": null', '"cost": NaN')
+    (tmp_path / "replies.jsonl").write_bytes(content.encode("cp1252"))
+    done = command("hayrick", "grade", "replies.jsonl")
+    assert scores(done.stdout) == [1, 0, None]
+    assert "not UTF-8, and read as cp1252: replies.jsonl." in done.stderr
+
+
 def test_exported_rows_with_a_response_are_valid_input():
     rows = map(
         json.loads, command("hayrick", "export", "starter", "--length", "512").stdout.splitlines()

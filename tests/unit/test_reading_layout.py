@@ -135,18 +135,19 @@ def test_word_notes_are_marked_and_follow_their_paragraph():
     ]
 
 
-def test_word_headers_and_charts_are_read_once():
+def test_word_headers_charts_and_diagrams_are_read_once():
     section = '<w:sectPr><w:headerReference id="h"/></w:sectPr>'
     page = f'<w:fldSimple w:instr="PAGE">{run("2")}</w:fldSimple>'
     point = '<w:{0}><w:pt idx="0"><w:v>{1}</w:v></w:pt></w:{0}>'.format
     content = docx(
-        paragraph(f"<w:pPr>{section}</w:pPr>", "Rent.", '<w:chart id="c"/>'),
+        paragraph(f"<w:pPr>{section}</w:pPr>", "Rent.", '<w:chart id="c"/><w:relIds dm="d"/>'),
         section,
-        links={"h": "top.xml", "c": "plot.xml"},
+        links={"h": "top.xml", "c": "plot.xml", "d": "boxes.xml"},
         top=paragraph("Lease 0417\tPage ", page),
+        boxes=f"<w:t>{paragraph('Board')}</w:t>",
         plot=f"<w:ser>{point('tx', 'Fee')}{point('cat', 'May')}{point('val', 40)}</w:ser>",
     )
-    assert read(content, "a.docx") == "Lease 0417\n\nRent.\n\nFee | May: 40"
+    assert read(content, "a.docx") == "Lease 0417\n\nRent.\n\nFee | May: 40\n\nBoard"
 
 
 MERGED = "Tenant | Rent | Deposit | Fee\nAlder | waived | waived | 75\nAlder | 950 | 90 | 45"

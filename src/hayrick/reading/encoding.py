@@ -47,14 +47,22 @@ def decode(content: bytes, name: str, encoding: str | None = None) -> str:
         raise _not_text(name, used) from None
 
 
-def text_lines(stream: Any, name: str, encoding: str | None, limit: int) -> Iterator[str]:
-    """The lines of a binary stream, which is never held in memory whole."""
+def text_lines(
+    stream: Any, name: str, encoding: str | None, limit: int, report: bool = False
+) -> Iterator[str]:
+    """The lines of a binary stream, read one at a time. `report` says if it is not UTF-8."""
     buffered = io.BufferedReader(stream, _OPENING_BYTES)
     used = _encoding_of(buffered.peek(), encoding)
+    if report:
+        report_encodings({name: used})
     with io.TextIOWrapper(buffered, used) as text:
         try:
             for number, line in enumerate(iter(lambda: text.readline(limit + 1), ""), 1):
-                limits.check_characters(len(line), f"{name}, line {number}", limit)
+                if len(line) > limit:
+                    raise HayrickError(
+                        f"{name}, line {number}: it is over the limit of "
+                        f"{limit / limits.MEGABYTE:,.0f} MB."
+                    )
                 # Joining files leaves a byte-order mark at the start of each.
                 yield line.lstrip("\ufeff").rstrip("\x1a\0")
         except UnicodeError:

@@ -26,8 +26,9 @@ _NOT_SPACE = re.compile(r"\S")
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     found: dict[str, Any] = {}
     for key, value in pairs:
-        if found.setdefault(key, value) != value:
+        if key in found and found[key] != value:
             raise ValueError(f"the key '{key}' has two values")
+        found[key] = value
     return found
 
 
@@ -45,7 +46,8 @@ AS_WRITTEN = json.JSONDecoder(
 def read_rows(stream: Any, name: str) -> Iterator[tuple[str, Any]]:
     """Each row of a binary stream, which may be gzipped, with its place for a message."""
     zipped, limit = stream.peek(2).startswith(b"\x1f\x8b"), limits.MAX_LINE_CHARACTERS
-    lines = text_lines(gzip.GzipFile(fileobj=stream) if zipped else stream, name, None, limit)
+    stream = gzip.GzipFile(fileobj=stream) if zipped else stream
+    lines = text_lines(stream, name, None, limit, report=True)
     unit = None
     try:
         for unit, number, row in _rows(lines, name, _TYPED, limit):
@@ -115,7 +117,11 @@ def _values(
             # A value may spread over lines. If not, this finds the same fault and names it.
             rest, size = [line], len(line)
             for more in lines:
-                limits.check_characters(size := size + len(more), f"{name}, line {number}", limit)
+                if (size := size + len(more)) > limit:
+                    raise HayrickError(
+                        f"{name}, line {number}: it is not JSON, or it starts a value over the "
+                        f"limit of {limit / limits.MEGABYTE:,.0f} MB. Write a row on each line."
+                    ) from None
                 rest.append(more)
             yield from _spread_values(_without_litter("".join(rest)), number, name, decoder)
 

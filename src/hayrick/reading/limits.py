@@ -28,11 +28,6 @@ def check_size(path: Path, name: str, limit: int) -> None:
         )
 
 
-def check_characters(count: int, where: str, limit: int) -> None:
-    if count > limit:
-        raise HayrickError(f"{where}: it is over the limit of {limit / MEGABYTE:,.0f} MB.")
-
-
 def too_deep(where: str) -> HayrickError:
     return HayrickError(
         f"{where}: it is nested over the limit of {MAX_NESTING} levels. Flatten it."

@@ -105,8 +105,10 @@ def _lines(lines: Sequence[Line]) -> Iterator[_Line]:
 
 
 def _is_table(rows: Sequence[Line]) -> bool:
-    """Justified prose has gaps too, but they are narrower and do not line up."""
-    gaps = ((b.left - a.right) / a.size for row in rows for a, b in itertools.pairwise(row))
+    """Justified prose has gaps too, but they are narrow or all alike, and do not line up."""
+    gaps = [(b.left - a.right) / a.size for row in rows for a, b in itertools.pairwise(row)]
+    if len(rows) == 1 and len(gaps) > 1 and max(gaps) - min(gaps) < 0.02:
+        return False
     columns = _columns(rows)
     several = sum(len(row) == len(columns) for row in rows) > 1
     return max(gaps) > 2 or (several and all(a[1] < b[0] for a, b in itertools.pairwise(columns)))

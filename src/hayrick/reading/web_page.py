@@ -106,9 +106,8 @@ def _rewrite(node: Any, style: dict[str, str]) -> None:
     inline = style.get("display", "").startswith("inline") and node.tag != "table"
     kinds = (style.get("vertical-align"), style.get("text-decoration"), style.get("display"))
     pairs = dict.fromkeys(_AROUND.get(kind or "") for kind in (*kinds, node.tag))
-    for before, after in filter(None, pairs):
-        if before == _PARAGRAPH and inline:
-            before = after = " "
+    for pair in filter(None, pairs):
+        before, after = (" ", " ") if inline and _PARAGRAPH in pair else (pair[0], pair[1])
         if first := node.first_child:
             first.insert_before(before)
         node.insert_child(after)

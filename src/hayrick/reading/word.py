@@ -68,6 +68,8 @@ class _Document:
             for note in self._part(f"{kind}s.xml")
             if attribute(note, name="type") in (None, "normal")
         }
+        # Where the style of the notes' numbers may be set.
+        self._note_settings = [*self._body.findall("*/{*}sectPr"), self._settings]
         self._note_counts: Counter[str] = Counter()
         self._waiting_notes: list[str] = []  # They follow the paragraph or table that cites them.
 
@@ -141,7 +143,7 @@ class _Document:
     def _own_text(self, element: Element, tag: str, depth: int) -> str | None:
         """The text of an element that shows something other than its children in order."""
         match tag:
-            case "t":
+            case "t" if not len(element):  # In a diagram, a "t" also wraps paragraphs.
                 return element.text or ""
             case "sym":
                 character = chr(int(attribute(element, name="char") or "FFFD", 16))
@@ -185,9 +187,8 @@ class _Document:
         note = self._notes.pop((kind, attribute(reference, name="id")), None)
         if note is None:
             return ""
-        section = self._body.findall("*/{*}sectPr")
-        style = inherited([*section, self._settings], f"{kind}Pr/numFmt") or _NOTE_STYLES[kind]
-        start = int(inherited([*section, self._settings], f"{kind}Pr/numStart") or 1)
+        style = inherited(self._note_settings, f"{kind}Pr/numFmt") or _NOTE_STYLES[kind]
+        start = int(inherited(self._note_settings, f"{kind}Pr/numStart") or 1)
         text = self._text(note, depth + 1, nested=True).strip()
         if attribute(reference, name="customMarkFollows") in ("1", "true", "on"):
             self._waiting_notes.append(f"{text}\n\n")  # The author typed its mark in both places.

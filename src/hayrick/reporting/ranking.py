@@ -9,6 +9,8 @@ from pathlib import Path
 from hayrick.core import console
 from hayrick.core.errors import HayrickError, some_of
 from hayrick.reading import Column, read_table
+from hayrick.reading.encoding import report_encodings
+from hayrick.reading.tables import table_encoding
 
 _SIGNS = {"rank": -1, "score": 1}  # The heading says which way is better.
 _COLUMNS = [Column("model"), *(Column(name, required=False) for name in _SIGNS)]
@@ -38,6 +40,7 @@ def read_ranking(path: Path) -> Ranking:
 def _read(path: Path) -> tuple[str, list[Row]]:
     if not path.is_file():
         raise HayrickError(f"There is no file {path}. Check the path.")
+    report_encodings({str(path): table_encoding(path, path.name)})
     try:
         table = list(read_table(path, str(path), _COLUMNS))
     except HayrickError as error:  # A table of questions has a setting that a ranking lacks.

@@ -1,6 +1,7 @@
 """Put the user's files into the store, where they become a dataset's recorded sources."""
 
 import functools
+import unicodedata
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -43,9 +44,10 @@ class OwnFiles:
         return replace(spec, own=own)
 
     def _locate(self, written: str) -> Path:
-        """People who work on Windows write backslashes."""
-        path = self._place_of(written)
-        return path if path.exists() else self._place_of(written.replace("\\", "/"))
+        """Windows has backslashes, and macOS stores an accent apart from its letter."""
+        plain = written.replace("\\", "/")
+        spellings = (written, *(unicodedata.normalize(form, plain) for form in ("NFC", "NFD")))
+        return next(filter(Path.exists, map(self._place_of, spellings)), self._place_of(plain))
 
     def _keep(self, path: Path) -> str:
         if not path.is_file():
