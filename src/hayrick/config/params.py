@@ -37,7 +37,14 @@ def read_document(path: Path) -> CommentedMap:
     if path.stat().st_size > MAX_BYTES:
         raise HayrickError(f"{path.name} is over the limit of 1 MB. Is it the right file?")
     try:
-        document = _yaml().load(decode_saved(path.read_bytes()))
+        text = decode_saved(path.read_bytes())
+        document = _yaml().load(text)
+    except UnicodeDecodeError as error:
+        # No code page is guessed: the file is written back, and a wrong guess would spoil it.
+        number = error.object.count(b"\n", 0, error.start) + 1
+        raise HayrickError(
+            f"{path.name}, line {number}: it is not Unicode text. Save the file as UTF-8."
+        ) from None
     except YAMLError as error:
         # The error's own text quotes the line, which could hold a pasted key.
         mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", "") or ""
@@ -46,7 +53,7 @@ def read_document(path: Path) -> CommentedMap:
         advice = "Correct the YAML there"
         if "escape" in reason:
             advice = "In double quotes, write a path with / and not with \\"
-        elif re.search(r"(?m)^ *\t|^[^#\n]*\xa0", decode_saved(path.read_bytes())):
+        elif re.search(r"(?m)^ *\t|^[^#\n]*\xa0", text):
             advice = "Replace tabs and no-break spaces by spaces"
         raise HayrickError(f"{path.name}{line}: {reason}. {advice}.") from None
     except (ValueError, TypeError, RecursionError):

@@ -13,7 +13,7 @@ from hayrick.core.hashing import bytes_digest, digest, short
 from hayrick.core.sources import QUESTIONS
 from hayrick.core.task import Inputs, Questions
 from hayrick.reading import Question, document_finder, each_question
-from hayrick.reading.documents import READERS, suffix_of
+from hayrick.reading.documents import SUFFIXES, suffix_of
 from hayrick.reading.tables import at_row
 
 
@@ -41,9 +41,8 @@ def open_questions(inputs: Inputs, declared: Questions) -> Iterator[QuestionFile
         find = document_finder(folder.names) if folder else functools.partial(_store_text, database)
         questions, repeats = [], {}
         firsts: dict[str, Question] = {}
-        for written in each_question(
-            inputs.paths[entry], name, dict(declared.columns), declared.sheet
-        ):
+        form = (dict(declared.columns), declared.sheet, declared.encoding)
+        for written in each_question(inputs.paths[entry], name, *form):
             with at_row(name, written.row):
                 question = _with_id(replace(written, document=find(written.document)))
                 first = firsts.setdefault(str(question.id), question)
@@ -67,7 +66,7 @@ def _with_id(question: Question) -> Question:
 def _store_text(database: sqlite3.Connection, text: str) -> str:
     # A file name mistaken for the document's text would give a score with no evidence behind it.
     if len(text) < 260 and (
-        suffix_of(text) in READERS or (SPACED.match(text) and len(text.split()) < 4)
+        suffix_of(text) in SUFFIXES or (SPACED.match(text) and len(text.split()) < 4)
     ):
         raise HayrickError(
             f"the document '{text}' looks like a name, but the task has no folder. "
