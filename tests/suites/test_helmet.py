@@ -118,7 +118,7 @@ def test_a_hosted_model_gets_chat_with_no_stop_and_an_open_one_a_completion(
     assert any("sends a plain completion" in each for each in deviations)
     path, stop, deviations = sent({"helmet": {"newline_stop": False}}, tokenizer=smol)
     assert (path, stop) == ("completions", None)
-    assert "newline_stop False, not True" in deviations
+    assert not any("stop" in each for each in deviations)
 
 
 def test_a_window_with_no_slack_gets_prompts_that_fit(lab, mirror, scripted_server):

@@ -176,6 +176,19 @@ def test_infinitebench_cuts_only_the_last_message_and_in_cl100k(holding, mirror)
     assert cut[-1]["content"] == whole[-1]["content"][:5] + whole[-1]["content"][-5:]
 
 
+def test_infinitebench_is_cut_for_a_model_with_no_tokenizer(lab, holding, mirror, scripted_server):
+    task, server = "infinitebench/passkey", scripted_server()
+    folder, data = holding({CL100K.name: tiktoken_file()}), {"lengths": 500, "samples": 1}
+    (cut,) = lab.run([task], served(server), mirror=folder, **data)
+    sent = server.calls[-1].body["messages"]
+    assert (cut.length, len(sent[-1]["content"].encode())) == (500, 500)
+    assert not any("nothing is cut" in reason for reason in cut.deviations)
+    assert next(hayrick.export(task, length=500, samples=1, mirror=folder))["messages"] == sent
+    (whole,) = lab.run([task], served(server), mirror=mirror, **data)
+    assert whole.length is None
+    assert "nothing is cut, since the model has no tokenizer" in whole.deviations
+
+
 def test_infinitebench_can_be_cut_in_the_models_tokens(lab, holding, mirror, scripted_server):
     task, server = "infinitebench/passkey", scripted_server()
     model = served(server, tokenizer=hub_tokenizer(SMOL))

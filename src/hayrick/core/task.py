@@ -255,6 +255,10 @@ class Task:
     options: Mapping[str, Any] = field(default_factory=dict)
     allowed: Mapping[str, Between | tuple[Any, ...]] = field(default_factory=dict)  # By option.
     decoding: Callable[[Spec], Decoding]
+    # Other request settings that the benchmark's own code uses, which are as official.
+    other_decodings: Callable[[Spec], Sequence[Decoding]] = field(default=always(()))
+    free_options: tuple[str, ...] = ()  # Options of which its own code uses every value.
+    prefills: bool = False  # Whether it begins the answer for every model but a hosted API's.
     # Where the benchmark sets no limit, any reply budget is official as long as it cuts no reply.
     unlimited_reply: bool = False
     departures: tuple[str, ...] = ()  # Where we differ so much that no score is official.
@@ -270,6 +274,8 @@ class Task:
     fits_model: bool = False
     completes: bool = False  # Whether chat models too get a plain completion, where they can.
     cuts_once: bool = False  # Whether the protocol's cut can leave a prompt just over the length.
+    # The encoding in which the protocol cuts every model's prompts, where it has one.
+    cut_encoding: Callable[[Spec], SourceFile | None] = field(default=always(None))
     # Whether every sample is generated to fill the length, so that a plan can price it unbuilt.
     fills_length: bool = False
 

@@ -64,6 +64,7 @@ class Model(Generic[S]):
     reasoning: ReasoningStyle = field(default_factory=ReasoningStyle)
     # How its server alters a "completion" or a "prefill". Each is a deviation where one is sent.
     alterations: dict[str, str] = field(default_factory=dict)
+    open_weights: bool | None = None  # Where its server shows whether it is an open model.
 
     @property
     def id(self) -> str:
@@ -80,6 +81,13 @@ class Model(Generic[S]):
     @property
     def prices(self) -> Prices | None:
         return self.settings.prices or self.provider.prices(self.settings)
+
+    @property
+    def is_open(self) -> bool:
+        """Whether it is an open model, to which benchmarks send other prompts than to an API."""
+        if self.open_weights is not None:
+            return self.open_weights
+        return self.capabilities.local or bool(self.tokenizer and not self.tokenizer.encoding)
 
     @property
     def takes_prefill(self) -> bool:

@@ -56,6 +56,8 @@ def fallbacks(specs: Sequence[Spec]) -> dict[str, str]:
 def is_uncut(spec: Spec) -> bool:
     """Whether the protocol's cut is left out for want of the model's tokenizer."""
     task = task_of(spec)
+    if (encoding := task.cut_encoding(spec)) and encoding.name not in spec.absent:
+        return False
     return spec.tokenizer is None and (task.unit == "cut" or task.cuts_once)
 
 
@@ -91,11 +93,16 @@ def with_length_tokenizer(spec: Spec, pins: Pins, stand_in: str | None = None) -
 
 
 def for_tokenizer(spec: Spec, tokenizer: TokenizerFiles | None) -> Spec:
-    """With no tokenizer nothing is cut, so a length that is a cut no longer applies."""
     task = task_of(spec)
-    if task.unit == "cut" and tokenizer is None:
-        return replace(spec, length=None)
-    return replace(spec, tokenizer=tokenizer) if task.fits_model or task.unit == "cut" else spec
+    if task.fits_model or task.unit == "cut":
+        spec = replace(spec, tokenizer=tokenizer)
+    return _without_unused_cut(spec)
+
+
+def _without_unused_cut(spec: Spec) -> Spec:
+    """With nothing to count tokens in, a length that is a cut no longer applies."""
+    unused = task_of(spec).unit == "cut" and is_uncut(spec)
+    return replace(spec, length=None, absent=()) if unused else spec
 
 
 def for_mirror(spec: Spec, mirror: Path | None) -> Spec:
@@ -103,4 +110,5 @@ def for_mirror(spec: Spec, mirror: Path | None) -> Spec:
     if mirror is None or not mirror.is_dir():
         return spec
     optional = (file for file in task_of(spec).sources(spec) if file.optional)
-    return replace(spec, absent=tuple(f.name for f in optional if mirrors.lacks(mirror, f)))
+    absent = tuple(file.name for file in optional if mirrors.lacks(mirror, file))
+    return _without_unused_cut(replace(spec, absent=absent))

@@ -1,10 +1,12 @@
 """List the ways in which a score departs from its benchmark. With none, it is official."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 from hayrick.benchmarks import task_of
 from hayrick.core.lengths import show_length
+from hayrick.core.prompts import Decoding
 from hayrick.core.sources import FetchedFile
 from hayrick.core.task import Judge, Spec, Task
 from hayrick.engines.base import Model
@@ -12,6 +14,18 @@ from hayrick.planning.fitting import fallbacks, is_uncut
 from hayrick.planning.plans import Evaluation
 from hayrick.scoring.records import UNPINNED
 from hayrick.tokens.encodings import ENCODINGS
+
+_API_DEFAULT = 1.0  # Of both `temperature` and `top_p`.
+# Request settings that change no reply: by their name, or at these values.
+_BOOKKEEPING = {
+    *("user", "metadata", "store", "safety_identifier", "service_tier", "priority"),
+    *("prompt_cache_key", "prompt_cache_retention", "cache_prompt", "cache_salt", "keep_alive"),
+}
+_SWITCHED_OFF = {
+    **dict.fromkeys(("repetition_penalty", "repeat_penalty"), (1,)),
+    **dict.fromkeys(("frequency_penalty", "presence_penalty", "min_p"), (0,)),
+    "top_k": (-1, 0),
+}
 
 
 def deviations(
@@ -42,7 +56,7 @@ def _of_judge(own: Judge, judge: Model) -> Iterator[str]:
         yield f"judge {settings.model}, not {own.model}"
     elif own.by_chat and (dtype := getattr(settings, "dtype", None)) != "bfloat16":
         yield f"the entailment model runs in {dtype}, not bfloat16"
-    if judge.decoding(own.decoding) != own.decoding or _extra_body(judge):
+    if _changes(own.decoding, judge) or _further_settings(judge):
         yield "the judge's request settings are changed"
 
 
@@ -61,20 +75,22 @@ def _of_data(spec: Spec, task: Task) -> Iterator[str]:
     if spec.max_words is not None:
         yield f"rows over {spec.max_words} words are dropped"
     for name, own in task.options.items():
-        if spec.options[name] != own:
+        if spec.options[name] != own and name not in task.free_options:
             yield f"{name} {spec.options[name]}, not {own}"
 
 
 def _of_model(spec: Spec, task: Task, model: Model) -> Iterator[str]:
     own = task.decoding(spec)
-    wanted, sent = own.settings(), model.decoding(own).settings()
-    for name in {**wanted, **sent}:
-        if sent.get(name) != wanted.get(name) and not (
-            name == "max_tokens" and task.unlimited_reply
-        ):
-            yield f"{name} {sent.get(name, 'not sent')}, not {wanted.get(name, 'unset')}"
-    if _extra_body(model):
-        yield f"further request settings: {', '.join(sorted(_extra_body(model)))}"
+    changes = [
+        _changes(own, model, official=each, any_budget=task.unlimited_reply)
+        for each in (own, *task.other_decodings(spec))
+    ]
+    if all(changes):
+        yield from changes[0]
+    elif task.follow_up:
+        yield from (f"{c} in the second request" for c in _changes(task.follow_up.decoding, model))
+    if further := _further_settings(model):
+        yield f"further request settings: {', '.join(further)}"
     if model.chat_template is not None:
         yield "a chat template other than the model's own"
     if task.unit == "tokens" and spec.tokenizer is None and not is_uncut(spec):
@@ -86,11 +102,45 @@ def _of_model(spec: Spec, task: Task, model: Model) -> Iterator[str]:
         and ENCODINGS[encoding].sha256 not in spec.tokenizer.sha256.values()
     ):
         yield ENCODINGS[encoding].name + UNPINNED
-    if spec.chat_only and spec.tokenizer and not encoding:
-        yield "an open model is sent chat where the benchmark sends a plain completion"
+    if spec.chat_only and model.is_open:
+        yield (
+            "an open model is sent chat where the benchmark sends a plain completion; "
+            "set 'completions: true'"
+        )
+    if task.prefills and spec.mode == "chat" and not spec.prefill and model.is_open:
+        yield "an open model gets no prefill where the benchmark has one; set 'prefill: true'"
     if spec.mode == "completion" and not task.fits_model:
         yield "a chat prompt is sent as a plain completion"
 
 
-def _extra_body(model: Model) -> dict[str, Any]:
-    return dict(model.identity.get("serving", {}).get("extra_body", {}))
+def _changes(
+    own: Decoding, model: Model, *, official: Decoding | None = None, any_budget: bool = False
+) -> list[str]:
+    """How the model's settings make a request differ in effect from `official`, or else `own`."""
+    sent, official = model.decoding(own), official or own
+    shown = sent.settings()
+    if sent.temperature is None and not model.is_open:  # Elsewhere the default varies by server.
+        sent = replace(sent, temperature=_API_DEFAULT)
+    wanted, used = _in_effect(official), _in_effect(sent)
+    ignored = {"max_tokens": any_budget, "seed": official.temperature == 0}
+    return [
+        f"{name} {shown.get(name, 'not sent')}, not {official.settings().get(name, 'unset')}"
+        for name in wanted | used
+        if used.get(name) != wanted.get(name) and not ignored.get(name)
+    ]
+
+
+def _in_effect(decoding: Decoding) -> dict[str, Any]:
+    """A stop string ends the answer at the same place whether it is sent or applied afterwards."""
+    stop, top_p = (*decoding.stop, *decoding.cut_at), decoding.top_p or _API_DEFAULT
+    return replace(decoding, stop=stop, cut_at=(), top_p=top_p).settings()
+
+
+def _further_settings(model: Model) -> list[str]:
+    """The names in `extra_body` that can change a reply."""
+    extra_body = model.identity.get("serving", {}).get("extra_body", {})
+    return sorted(
+        name
+        for name, value in extra_body.items()
+        if name not in _BOOKKEEPING and value not in _SWITCHED_OFF.get(name, ())
+    )

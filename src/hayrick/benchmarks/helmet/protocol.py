@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 from hayrick.benchmarks.helmet.draws import choose_shuffled
@@ -22,6 +22,7 @@ SEED = 42
 TWO_SHOTS = {"shots": 2}
 # For OpenAI's models the protocol counts a plain transcript, and leaves room for the real format.
 _TRANSCRIPT, _OPENAI_WINDOW, _OPENAI_ROOM = "Role: user\nContent: ", 128_000, 100
+_THINKING_TOKENS = 32_768  # What HELMET's thinking mode adds to every reply budget.
 _CUT_TOLERANCE = 10  # The one cut can miss by a few tokens if it splits a word or character.
 
 
@@ -109,6 +110,10 @@ def make_task(
         options=options,
         allowed={"shots": (0, 2)} if "shots" in options else {},
         decoding=decoding,
+        other_decodings=lambda spec: [
+            replace(decoding(spec), max_tokens=form.reply_tokens + _THINKING_TOKENS)
+        ],
+        free_options=("newline_stop",),  # Its settings ask for the stop, and its code ignores them.
         choose=choose,
         build=build,
         measure=measure,

@@ -75,12 +75,12 @@ def _running_totals(_inputs: Inputs, row: _Row) -> _RowFields:
     return {}, {"model_name": "gpt4"}
 
 
-def _cuts_in_cl100k(spec: Spec) -> bool:
-    return spec.cut is not None and spec.options["cut_in"] == _ENCODING
+def _cut_encoding(spec: Spec) -> SourceFile | None:
+    return CL100K if spec.cut is not None and spec.options["cut_in"] == _ENCODING else None
 
 
 def _codec(inputs: Inputs) -> Codec | None:
-    if _cuts_in_cl100k(inputs.spec) and inputs.has(CL100K):
+    if _cut_encoding(inputs.spec) and inputs.has(CL100K):
         return Encoding(_ENCODING, inputs.path(CL100K))
     return inputs.codec
 
@@ -100,8 +100,7 @@ def _task(
 
     def sources(spec: Spec) -> list[SourceFile]:
         entries = [WORDING[entry] for entry in (*(entry for _, entry in opening), *wording)]
-        encoding = CL100K if _cuts_in_cl100k(spec) else None
-        return [file, *entries, *filter(None, [template, encoding])]
+        return [file, *entries, *filter(None, [template, _cut_encoding(spec)])]
 
     def candidates(inputs: Inputs) -> Iterator[Candidate]:
         for number, row in enumerate(json_lines(inputs, file, _Row)):
@@ -142,6 +141,7 @@ def _task(
         candidates=candidates,
         build=build,
         measure=None,
+        cut_encoding=_cut_encoding,
         scorer=scorer,
     )
 

@@ -17,6 +17,7 @@ from hayrick.sources.readers import damaged
 from hayrick.tokens.tokenizer import EstimatingTokenizer
 
 _REPLY_BUDGETS = {"0.5k": 1024, "2k": 3072, "8k": 10240}
+_EXAMPLE_BUDGET_8K = 9216  # In LongProc's own example, which otherwise agrees with the add-on.
 _FetchFile = Callable[[SourceFile], Path]
 
 
@@ -78,6 +79,7 @@ def longproc_task(
         lengths=levels,
         samples=100,
         decoding=lambda spec: Decoding(max_tokens=_REPLY_BUDGETS[str(spec.length)]),
+        other_decodings=lambda spec: [Decoding(_EXAMPLE_BUDGET_8K)] if spec.length == "8k" else [],
         sources=lambda spec: [
             *dict.fromkeys([template, *files(str(spec.length)), *scorer.wording])
         ],

@@ -74,6 +74,8 @@ def mrcr_task(needles: int) -> Task:
         options={"revision": "corrected"},
         allowed={"revision": tuple(REVISIONS)},
         decoding=always(Decoding(max_tokens=2000)),
+        # OpenAI's own example leaves the temperature at its API's default.
+        other_decodings=always([Decoding(max_tokens=2000, temperature=1.0)]),
         unlimited_reply=True,
         sources=lambda spec: [*files(needles, spec.options["revision"]), O200K],
         filter_rule="messages and answer together fall in the length's bin of o200k_base tokens",

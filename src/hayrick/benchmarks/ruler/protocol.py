@@ -192,6 +192,7 @@ def ruler_task(
         lengths=LENGTHS,
         samples=500,
         decoding=always(Decoding(max_tokens=new_tokens)),
+        prefills=True,
         build=lambda inputs, chosen: _samples(inputs, chosen, generator(inputs), new_tokens),
         measure=lambda inputs, sample: inputs.tokenizer.count_prompt(sample.prompt) + new_tokens,
         scorer=scorer,

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 _OPENAI_URL = "https://api.openai.com/v1"
 _OLLAMA_PORT = 11434
 _OWN_SERVERS = ("vllm", "sglang", "llamacpp", "lmdeploy", "library", "ollama")
+_CLOSED_HOSTS = ("generativelanguage.googleapis.com", "api.anthropic.com", "api.x.ai")
 
 OpenAIModel = Model[OpenAISettings]
 
@@ -67,6 +68,7 @@ class OpenAIProvider(Provider[OpenAISettings]):
                 replica, listing = next(iter(_listings(client, warn=False).items()))
                 if not _is_gateway(model, listing, latest):
                     latest = look(client, replica, listing, model, store)
+        model = replace(model, open_weights=_has_open_weights(model.settings, latest))
         served = {"served": latest.tag} if latest and latest.tag else {}
         alterations = prefill_alterations(model, store)
         ollama = urlsplit(model.settings.base_url[0]).port == _OLLAMA_PORT
@@ -132,6 +134,12 @@ def _listings(client: "OpenAIEngine", *, warn: bool) -> dict[int, Any]:
 def _is_hosted(settings: OpenAISettings) -> bool:
     """A hosted API is known by the dated name in its replies, and is never probed."""
     return settings.is_openai or settings.batch or is_known_provider(settings)
+
+
+def _has_open_weights(settings: OpenAISettings, latest: Sighting | None) -> bool | None:
+    if settings.is_openai or settings.host in _CLOSED_HOSTS:
+        return False
+    return True if latest and latest.software in _OWN_SERVERS else None
 
 
 def _is_gateway(model: OpenAIModel, listing: Any, latest: Sighting | None) -> bool:
