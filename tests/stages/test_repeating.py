@@ -45,7 +45,7 @@ def test_pitfall_22_another_metric_with_the_server_down(lab, custom_task, fault_
     server.stop()
     (second,) = lab.run(task, served(server), scorer="f1")
     assert (first.score, second.score, second.complete, lab.flows) == (1, 0.5, True, 1)
-    assert second.deviations == ["scorer f1, not substring"]
+    assert second.deviations == ["scorer f1, not occurrence"]
     assert set(hayrick.scores(all=True, workspace=lab.root)["score_id"]) == {
         first.score_id,
         second.score_id,

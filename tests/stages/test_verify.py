@@ -13,10 +13,10 @@ from hayrick.core.sources import SourceFile
 from hayrick.core.task import AnswerKey, Candidate, FollowUp, Judge, Sample, Score, always
 from hayrick.inference import reader
 from hayrick.provenance import links
-from hayrick.scorers.metrics import SUBSTRING
 from hayrick.scoring import evaluations
 from hayrick.storage.replies import encode_reply, read_log
 from support.lab import Lab, served
+from support.tasks import OCCURRENCE
 
 ROWS = SourceFile("set/rows.txt", locations=("http://127.0.0.1/rows.txt",), revision="r1")
 ASK = SourceFile("wording/test/ask", "wording", ("http://127.0.0.1/ask.py",), "c1")
@@ -81,14 +81,17 @@ def case(lab, custom_task, scripted_server, tmp_path):
         ({"model": {"serving": {"rope_scaling": "yarn"}}}, set(), "serving", True),
         ({"model": {"trial": "2"}}, set(), "model", True),
         (
-            {"fields": {"scorer": replace(SUBSTRING, name="substring", version=2)}},
+            {"fields": {"scorer": replace(OCCURRENCE, version=2)}},
             set(),
             "scorer",
             False,
         ),
     ],
 )
-def test_the_right_ids_move_and_compare_names_the_change(change, moved, aspect, resent, case):
+def test_the_right_ids_move_and_compare_names_the_change(
+    change, moved, aspect, resent, case, monkeypatch
+):
+    monkeypatch.setitem(links.SCORERS, OCCURRENCE.name, OCCURRENCE)  # Both versions are known.
     before, after = case.run(), case.run(**change)
     ids = ("recipe", "dataset", "score")
     assert {
@@ -216,7 +219,7 @@ def test_code_that_changed_without_its_version_is_caught(case, monkeypatch):
     other_prompts = replace(
         task, build=lambda i, c: (replace(s, prompt=Prompt.user(["?"])) for s in build(i, c))
     )
-    other_scores = replace(task, scorer=replace(SUBSTRING, score=lambda *_: Score(0.25, None)))
+    other_scores = replace(task, scorer=replace(OCCURRENCE, score=lambda *_: Score(0.25, None)))
     for changed, link in ((other_prompts, "dataset"), (other_scores, "score")):
         monkeypatch.setitem(TASKS, task.name, changed)
         assert case.verify(score)["broken_link"] == link
@@ -230,8 +233,7 @@ def test_code_that_changed_without_its_version_is_caught(case, monkeypatch):
 def test_a_score_of_an_older_version_is_not_called_verified(moved, case, monkeypatch):
     score, task = case.run(), TASKS["test/task"]
     if moved == "scorer":
-        monkeypatch.setitem(TASKS, task.name, replace(task, scorer=replace(SUBSTRING, version=9)))
-        monkeypatch.setitem(links.SCORERS, SUBSTRING.name, TASKS[task.name].scorer)
+        monkeypatch.setitem(TASKS, task.name, replace(task, scorer=replace(OCCURRENCE, version=9)))
     else:
         for module in (links, evaluations):
             monkeypatch.setattr(module, "STATISTICS_VERSION", 9)

@@ -1,8 +1,10 @@
 """Small tasks with prompts of a test's choosing."""
 
 from hayrick.core.prompts import Decoding, Prompt
-from hayrick.core.task import AnswerKey, Candidate, Sample, Task, always
-from hayrick.scorers.metrics import SUBSTRING
+from hayrick.core.task import AnswerKey, Candidate, Sample, Scorer, Task, always
+from hayrick.scorers.metrics import score_occurrence
+
+OCCURRENCE = Scorer("occurrence", 1, score_occurrence)
 
 
 def words(count, tag="w"):
@@ -31,6 +33,6 @@ def make_task(prompts, *, reference="reply", max_tokens=32, stop=(), **fields):
         "candidates": lambda _inputs: [Candidate(f"s{row}", row) for row in range(len(prompts))],
         "build": build,
         "measure": None,
-        "scorer": SUBSTRING,
+        "scorer": OCCURRENCE,
     }
     return Task(**{**defaults, **fields})

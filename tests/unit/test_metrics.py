@@ -4,7 +4,8 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from hayrick.core.task import AnswerKey, Score
-from hayrick.scorers.metrics import rouge_l, score_exact, score_substring, word_f1
+from hayrick.scorers.answers import score_exact, score_f1
+from hayrick.scorers.metrics import rouge_l, score_occurrence
 from hayrick.statistics import Estimate, average, estimate_mean
 
 vocabulary = st.sampled_from(
@@ -36,15 +37,15 @@ def test_rouge_l_agrees_with_rouge_score(reply, reference):
 
 
 def test_a_match_inside_a_word_is_credited_and_counted():
-    assert score_substring("No.", AnswerKey(["no"])) == Score(1.0, "no")
-    lucky = score_substring("I do not know", AnswerKey(["no"]))
+    assert score_occurrence("No.", AnswerKey(["no"])) == Score(1.0, "no")
+    lucky = score_occurrence("I do not know", AnswerKey(["no"]))
     assert (lucky.value, lucky.quirk is not None) == (1.0, True)
 
 
 def test_exact_match_and_f1():
     assert score_exact("The  Old Gate!", AnswerKey(["north gate", "old gate"])).value == 1
     assert score_exact("", AnswerKey(["A"])).value == 0
-    assert word_f1("old north gate", "the old gate") == pytest.approx(0.8)
+    assert score_f1("old north gate", AnswerKey(["the old gate"])).value == pytest.approx(0.8)
 
 
 @given(st.integers(0, 60), st.integers(0, 60))

@@ -17,7 +17,7 @@ from hayrick.core.errors import HayrickError, some_of, suggest
 from hayrick.core.lengths import Length, parse_length, show_length
 from hayrick.core.task import Between, Spec, Task
 from hayrick.planning.settings import load_settings
-from hayrick.scorers.metrics import SCORERS
+from hayrick.scorers.answers import SCORERS
 from hayrick.storage.workspace import Workspace
 
 _SEARCH_LENGTHS, _SEARCH_SAMPLES = tuple(4096 << step for step in range(6)), 100

@@ -29,7 +29,7 @@ from hayrick.provenance.findings import (
     read_stored,
     require,
 )
-from hayrick.scorers.metrics import SCORERS
+from hayrick.scorers.answers import SCORERS
 from hayrick.scoring.breakdowns import further_figures
 from hayrick.scoring.records import (
     STATISTICS_VERSION,

@@ -1,4 +1,4 @@
-"""Scorers that more than one benchmark can use, and that the `scorer` setting can choose."""
+"""Metrics that published benchmarks share, with their quirks."""
 
 import functools
 import itertools
@@ -14,7 +14,7 @@ _ARTICLES = re.compile(r"\b(?:a|an|the)\b")
 NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
 
 
-def score_substring(reply: str, key: AnswerKey) -> Score:
+def score_occurrence(reply: str, key: AnswerKey) -> Score:
     """1 if any reference occurs in the reply, ignoring case. Nothing else is normalised."""
     lowered = reply.lower()
     found = [text for text in map(str, key.references) if text.lower() in lowered]
@@ -24,23 +24,9 @@ def score_substring(reply: str, key: AnswerKey) -> Score:
     return Score(1.0, found[0], None if whole else "credited for a match inside a longer word")
 
 
-def normal_words(text: str) -> list[str]:
-    """The words of a text, without case, ASCII punctuation or articles.
-
-    A text of nothing but articles keeps them, or the answer "A" would equal an empty reply.
-    """
-    return squad_words(text) or text.lower().translate(NO_PUNCTUATION).split()
-
-
 def squad_words(text: str) -> list[str]:
-    """The same as SQuAD's scorer has it, for which "A" is no word at all."""
+    """The words without case, ASCII punctuation or articles, as SQuAD's scorer has them."""
     return _ARTICLES.sub(" ", text.lower().translate(NO_PUNCTUATION)).split()
-
-
-def score_exact(reply: str, key: AnswerKey) -> Score:
-    words = normal_words(reply)
-    right = bool(words) and any(words == normal_words(str(text)) for text in key.references)
-    return Score(float(right), reply.strip())
 
 
 def _f_measure(common: int, first: Sequence[object], second: Sequence[object]) -> float:
@@ -53,10 +39,6 @@ def f1_of(precision: float, recall: float) -> float:
 
 def bag_f1(said: Sequence[str], wanted: Sequence[str]) -> float:
     return _f_measure((Counter(said) & Counter(wanted)).total(), said, wanted)
-
-
-def word_f1(reply: str, reference: str) -> float:
-    return bag_f1(normal_words(reply), normal_words(reference))
 
 
 @functools.cache
@@ -146,8 +128,4 @@ def best_of(similarity: Callable[[str, str], float]) -> Callable[[str, AnswerKey
     return lambda reply, key: Score(max(similarity(reply, str(r)) for r in key.references), reply)
 
 
-SUBSTRING = Scorer("substring", 1, score_substring)
-EXACT = Scorer("exact", 1, score_exact)
-F1 = Scorer("f1", 1, best_of(word_f1))
 ROUGE_L = Scorer("rouge_l", 1, best_of(rouge_l))
-SCORERS = {scorer.name: scorer for scorer in (SUBSTRING, EXACT, F1, ROUGE_L)}

@@ -4,7 +4,7 @@ from hayrick.core.replies import SCORED, Reply
 from hayrick.core.task import Inputs, Judge, Score, Scorer, Task
 from hayrick.data.dataset import Row
 from hayrick.inference.requests import Result, answer_to_score
-from hayrick.scorers.metrics import SCORERS
+from hayrick.scorers.answers import SCORERS
 from hayrick.scoring.records import ReplyLink, SampleScore
 
 NO_ANSWER = "spent the reply budget before any answer; raise 'thinking_tokens' on the model"

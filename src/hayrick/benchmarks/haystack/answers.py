@@ -1,33 +1,24 @@
-"""Ways to score a reply to one of the user's own questions.
+"""Ways to score a reply to one of the user's own questions: a shared scorer, a choice, a judge."""
 
-The shared scorers keep the quirks of published benchmarks: "no" is found in "I don't know", and
-"3.5" equals "35". No protocol binds us here, so these are mended.
-"""
-
-import itertools
 import re
+import unicodedata
 from collections.abc import Sequence
+from dataclasses import replace
 
-from hayrick.benchmarks.haystack.evidence import is_yes_or_no, phrase_pattern
 from hayrick.core.prompts import Decoding, Prompt
 from hayrick.core.task import EMPTY, UNPARSABLE, AnswerKey, Inputs, Judge, Score, Scorer
-from hayrick.reading.encoding import clean
-from hayrick.scorers.metrics import normal_words, word_f1
+from hayrick.scorers.answers import EXACT, F1, SUBSTRING
+from hayrick.scorers.wrapping import boxed_answer, stated_answer, without_markup
 
-_DECIMAL_MARK = re.compile(r"(?<=\d)(?:\.(?=\d)|,(?=\d)(?!\d{3}\b))")
-_MINUS = re.compile(r"(?<!\w)[-\u2212](?=\d)")
-_BETWEEN_DIGITS = re.compile(r"(?<=\d)[-\u2013/:](?=\d)")
-_CURLY_QUOTES = re.compile("[\u2018\u2019\u201c\u201d\u3002]")
 _MARKUP = re.compile(r"[*_`$]|\\boxed")
-_YES_OR_NO = re.compile(
-    r"(?:^\W*|answer(?: is|:)\W*|[.?!] )(yes|no|true|false)"
-    r"(?= *(?:[^\w /-]|$)| (?:- |(?:it|he|she|they|there|the|this|that|as|because|but)\b))",
-    re.IGNORECASE | re.MULTILINE,
+_DENIED_LETTER = re.compile(
+    r"(?i:\bnot|n't|rather than) (?i:option )?\(?[A-Z]\b\)?"
+    r"|(?i:option )?\(?\b[A-Z]\)? is (?:wrong|incorrect|not (?:right|correct))"
 )
-_COMPARISON = re.compile(r"(?<![\w>])[<>](?==? ?\d)")
 _OPENING_LETTER = re.compile(r"[(\[{]?([A-Z])(?:[)\]}.:]|[ \t]*(?:\n|$)| [-\u2013\u2014] )")
 _STATED_LETTER = re.compile(
-    r"(?i:answer|choice|option)(?: is)?\s*:?\s*(?i:option |choice )?[(\[{]?([A-Z])\b(?!['\u2019])"
+    r"(?i:answer|choice|option|antwort|réponse|respuesta|答案|答え)"
+    r"(?: is| ist| est?|是|は)?\s*:?\s*(?i:option |choice )?[(\[{]?([A-Z])(?![A-Za-zÀ-ÿ0-9'\u2019])"
     r"(?!(?<=[AI]) (?!is\b|because\b)[a-z])"  # Not the words "A" and "I".
 )
 _LISTED_LETTER = re.compile(r"(?<![\w.])([A-Z])\)|^([A-Z])(?:[.:] |$)", re.MULTILINE)
@@ -58,45 +49,11 @@ Give your reason in one sentence. Then end with a line that reads exactly "Verdi
 _VERDICT = re.compile(r"(?:^|[.!] )verdict: (correct|incorrect)\.?\Z", re.IGNORECASE | re.MULTILINE)
 
 
-def score_phrase(reply: str, key: AnswerKey) -> Score:
-    """1 if any answer is in the reply as whole words.
-
-    A yes or no must stand by itself, or "there is no mention of it" would be the answer "no".
-    """
-    answers, said = list(map(str, key.references)), clean(reply)
-    phrases = phrase_pattern(itertools.filterfalse(is_yes_or_no, answers))
-    if found := phrases.search(said) or phrases.search(said.replace("*", "")):
-        return Score(1.0, found[0])
-    found = _YES_OR_NO.search(_MARKUP.sub("", said))
-    if found and phrase_pattern(answers).fullmatch(found[1]):
-        return Score(1.0, found[1])
-    return Score(0.0, None)
-
-
-def score_whole_answer(reply: str, key: AnswerKey) -> Score:
-    said = normal_words(_comparable(reply))
-    right = any(said == normal_words(_comparable(str(answer))) for answer in key.references)
-    return Score(float(bool(said) and right), reply.strip())
-
-
-def score_shared_words(reply: str, key: AnswerKey) -> Score:
-    said = _comparable(reply)
-    return Score(
-        max(word_f1(said, _comparable(str(each))) for each in key.references), reply.strip()
-    )
-
-
-def _comparable(text: str) -> str:
-    """Spell out the punctuation that is part of a number, before all the rest is taken away."""
-    text = _MINUS.sub("minus", _DECIMAL_MARK.sub("point", clean(text)))
-    text = _COMPARISON.sub(lambda sign: "under " if sign[0] == "<" else "over ", text)
-    return _CURLY_QUOTES.sub("", _BETWEEN_DIGITS.sub(" ", text))
-
-
 def score_choice(reply: str, key: AnswerKey) -> Score:
-    """Credit a reply that picks one choice, by its letter or by its whole text."""
+    """Credit a reply that picks one choice, by its letter or else by its text."""
     choices: dict[str, str] = key.extra["choices"]
-    picked = _picked(_MARKUP.sub("", reply).strip(), choices)
+    said = _displayed(boxed_answer(stated_answer(reply)))
+    picked = _picked(said.strip(" \n\"'\u201c\u201d\u3002"), choices)
     if len(picked) != 1:
         return Score(0.0, None, UNPARSABLE if reply.strip() else EMPTY)
     (letter,) = picked
@@ -111,15 +68,22 @@ def _picked(reply: str, choices: dict[str, str]) -> set[str]:
         return quoted
     if len(letter := bare.strip("()").upper()) == 1:
         return {letter} & choices.keys()
+    text, reply = reply, _DENIED_LETTER.sub("", reply).lstrip(" ,.;")
     opening = _OPENING_LETTER.match(reply)
     letters = {*(opening.groups() if opening else ()), *_STATED_LETTER.findall(reply)}
     for pattern in (_LISTED_LETTER, _EITHER_LETTER):
         letters.update(*pattern.findall(reply))
-    return letters & choices.keys()
+    return letters & choices.keys() or {
+        letter for letter, each in choices.items() if SUBSTRING.score(text, AnswerKey([each])).value
+    }
 
 
 def _bare(text: str) -> str:
-    return " ".join(_MARKUP.sub("", text).casefold().split()).rstrip(".")
+    return " ".join(_displayed(text).casefold().split()).rstrip(".")
+
+
+def _displayed(text: str) -> str:
+    return unicodedata.normalize("NFKC", without_markup(text))
 
 
 def read_verdict(text: str) -> bool | None:
@@ -149,11 +113,8 @@ JUDGE = Judge(
     readable=lambda _key, _index, text: read_verdict(text) is not None,
     score=score_verdict,
 )
-_PHRASE = Scorer("whole_phrase", 1, score_phrase)
 SCORERS = {
-    "substring": _PHRASE,
-    "exact": Scorer("whole_answer", 1, score_whole_answer),
-    "f1": Scorer("shared_words", 1, score_shared_words),
-    "choice": Scorer("choice", 1, score_choice, needs=("choices",)),
-    "judge": _PHRASE,  # The rule-scored part, which `grade` prints.
+    **{scorer.name: scorer for scorer in (SUBSTRING, EXACT, F1)},
+    "choice": Scorer("choice", 2, score_choice, needs=("choices",)),
+    "judge": replace(SUBSTRING, name="judge", version=1),  # `grade` prints this rule's score.
 }

@@ -13,9 +13,9 @@ from hayrick.benchmarks.helm.protocol import WORDING, helm_task, words
 from hayrick.benchmarks.qa_corpora import Corpus, Question
 from hayrick.core.errors import HayrickError
 from hayrick.core.prompts import Decoding, Prompt
-from hayrick.core.task import AnswerKey, Candidate, Inputs, Sample, Task, always
+from hayrick.core.task import AnswerKey, Candidate, Inputs, Sample, Scorer, Task, always
 from hayrick.core.text import count_words, fill
-from hayrick.scorers.metrics import SUBSTRING
+from hayrick.scorers.metrics import score_occurrence
 from hayrick.sources.readers import damaged
 
 TEMPLATE, DOCUMENT = WORDING["ruler_qa_template"], WORDING["ruler_document"]
@@ -141,7 +141,7 @@ def _task(name: str, dataset: qa_corpora.Dataset) -> Task:
         candidates=candidates,
         build=build,
         measure=lambda _inputs, sample: words(sample.prompt.text) + ANSWER_WORDS,
-        scorer=SUBSTRING,
+        scorer=Scorer("ruler_string_match_part", 1, score_occurrence),
     )
 
 

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 from hayrick.benchmarks.haystack import filler
-from hayrick.benchmarks.haystack.answers import SCORERS
 from hayrick.benchmarks.haystack.assemble import (
     ANSWER_TOKENS,
     fill_with_pieces,
@@ -33,6 +32,7 @@ from hayrick.core.task import (
     always,
     generated_task,
 )
+from hayrick.scorers.answers import SCORERS
 
 _NAMED_SCORERS = ("substring", "exact", "f1")
 

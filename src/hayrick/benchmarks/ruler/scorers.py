@@ -3,14 +3,14 @@
 import re
 
 from hayrick.core.task import EMPTY, AnswerKey, Score, Scorer
-from hayrick.scorers.metrics import score_substring
+from hayrick.scorers.metrics import score_occurrence
 
 _CONTROL = re.compile("[\x00-\x1f]")
 
 
 def score_any(reply: str, key: AnswerKey) -> Score:
     cleaned = _CONTROL.sub("\n", reply.strip()).strip()
-    return score_substring(cleaned, key) if cleaned else Score(0.0, None, EMPTY)
+    return score_occurrence(cleaned, key) if cleaned else Score(0.0, None, EMPTY)
 
 
 def score_all(reply: str, key: AnswerKey) -> Score:
