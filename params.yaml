@@ -10,6 +10,7 @@ data:
   max_words: null   # Drop rows over this many whitespace tokens. For helm, this is the length.
   seed: null
   mirror: null      # A folder that replaces all data downloads.
+  # push_downloads: false  # Keeps data that can be downloaded again out of `dvc push`.
   documents: null   # A folder of your own documents, as the filler of the haystack tasks.
   # questions: {mine: {file: questions.xlsx, documents: contracts}}  # Makes the task own/mine.
   # overrides: {helm: {max_words: 131072, samples: 100}}  # The same, for one suite or task.

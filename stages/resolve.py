@@ -4,6 +4,7 @@ from hayrick.planning.fitting import warn_of_fallbacks
 from hayrick.planning.plans import write_plans
 from hayrick.planning.resolve import make_plans, open_pins, require_scorers
 from hayrick.planning.settings import load_settings
+from hayrick.stages.download import restore_left_out
 from hayrick.stages.runner import main
 from hayrick.storage.workspace import Workspace
 from hayrick.tokens.pins import LOCK_FILE
@@ -17,6 +18,7 @@ def run(workspace: Workspace) -> None:
     warn_of_fallbacks(plans.data.specs, pins.mirror)
     pins.save(workspace.root / LOCK_FILE)
     require_scorers(plans.run)
+    restore_left_out(workspace, plans.sources)
     write_plans(workspace, plans)
 
 

@@ -8,6 +8,7 @@ from hypothesis import settings
 from hayrick import benchmarks
 from hayrick.flows.server import embedded_server
 from hayrick.inference import throttle
+from hayrick.sources import retries
 from support import kit
 from support.lab import Lab
 from support.servers import FaultServer, ScriptedServer
@@ -34,6 +35,7 @@ def isolated(tmp_path, monkeypatch):
     monkeypatch.setenv("HF_HOME", constants.HF_HOME)  # Models stay cached.
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     monkeypatch.setattr(throttle, "FIRST_PAUSE", 0.002)
+    monkeypatch.setattr(retries, "FIRST_PAUSE", 0.002)
     monkeypatch.chdir(tmp_path)
 
 

@@ -17,6 +17,7 @@ from hayrick.planning.specs import wanted_specs
 from hayrick.sources import http, hub
 from hayrick.sources import mirror as mirrors
 from hayrick.sources.download import download
+from hayrick.sources.retries import LocationError
 from hayrick.storage.store import Store
 from hayrick.tokens.encodings import ENCODINGS
 from support.lab import served
@@ -49,12 +50,13 @@ def disconnect(monkeypatch, tmp_path):
 
         def no_transfer(location, *_):
             asked.append(location)
-            raise http.LocationError("no network")
+            raise LocationError("no network")
 
         monkeypatch.setattr(socket, "getaddrinfo", loopback_only)
         # Behind a proxy on this machine, these two would get past the check above.
         monkeypatch.setattr(hub, "download_tokenizer", no_hub)
         monkeypatch.setattr(http, "transfer", no_transfer)
+        monkeypatch.setattr(http, "stated_size", asked.append)
         for name in ("HOME", "HF_HOME", "NLTK_DATA", "TIKTOKEN_CACHE_DIR"):
             monkeypatch.setenv(name, str(tmp_path / "empty"))
         return asked

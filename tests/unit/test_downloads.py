@@ -153,7 +153,7 @@ HUB_FILE = SourceFile(
 
 def test_pitfall_17_only_the_data_file_is_read_at_its_revision(hub, store):
     obtained, content = get(HUB_FILE, store)
-    assert [call.path for call in hub.calls] == [
+    assert [call.path for call in hub.calls if call.method == "GET"] == [
         f"/datasets/org/set/resolve/{'a' * 40}/rows.txt",
         "/blob",
     ]
@@ -195,12 +195,12 @@ def test_a_fetched_mirror_gives_official_scores_with_no_download(
     assert (mirror / "set/rows.txt").read_bytes() == CONTENT
     assert json.loads((mirror / "wording/test.json").read_text())["ask"]["text"] == "one\ntwo"
     hayrick.fetch(mirror, task)
-    assert (len(hub.calls), len(code.calls)) == (2, 1)
+    assert (len(hub.calls), len(code.calls)) == (4, 1)  # Size and bytes, each redirected.
 
     model = served(scripted_server())
     (score,) = lab.run(task, model, mirror=mirror)
     assert score.official
-    assert (len(hub.calls), len(code.calls)) == (2, 1)
+    assert (len(hub.calls), len(code.calls)) == (4, 1)
 
     # Pitfall 17: a copy with other bytes changes the fingerprint.
     (mirror / "set/rows.txt").write_bytes(CONTENT + b"more\n")

@@ -8,6 +8,7 @@ from typing import Any
 from hayrick.core.errors import HayrickError
 from hayrick.core.files import plain, user_path
 from hayrick.core.hashing import digest
+from hayrick.core.sources import mirror_folder
 from hayrick.provenance.findings import VERIFIED, Verification
 from hayrick.provenance.history import find_details, find_id, find_record, superseded
 from hayrick.scoring.records import Details, Provenance, Record, Summary
@@ -37,7 +38,7 @@ def audit(
 
     `verify` adds `verification`, `intact` (no link is broken) and `verified` (every link was
     recomputed too). With `bundle` the score is read from that file and no workspace is needed;
-    `mirror` supplies sources that it left out.
+    `mirror` supplies sources that it, or a colleague's push, left out.
     """
     (found,) = audit_scores([score_id], verify, bundle, mirror, workspace)
     return audit_as_dict(found)
@@ -51,17 +52,19 @@ def audit_scores(
     workspace: str | Path | None = None,
 ) -> list[Audit]:
     """With a bundle and no ids, every score that the bundle was made for."""
+    folder = mirror_folder(mirror) if mirror else None
     if bundle:
         from hayrick.provenance.bundles import open_bundle
 
         with open_bundle(user_path(bundle)) as (store, manifest):
-            sources = {"left_out": manifest.left_out, "mirror": mirror and user_path(mirror)}
+            sources = {"left_out": manifest.left_out, "mirror": folder}
             return [_audit([store], id_, verify, **sources) for id_ in score_ids or manifest.scores]
     place = Workspace.find(workspace)
     stores = stores_with(place, score_ids, whole=verify)
     for score_id in score_ids if verify else ():
         _load_code(place, stores, score_id)
-    return [_audit(stores, score_id, verify) for score_id in score_ids]
+    left_out = {marker.name for store in stores for marker in store.left_out.glob("*")}
+    return [_audit(stores, id_, verify, left_out=left_out, mirror=folder) for id_ in score_ids]
 
 
 def _load_code(workspace: Workspace, stores: Sequence[Store], score_id: str) -> None:

@@ -15,6 +15,7 @@ from hayrick.core.errors import HayrickError, some_of
 from hayrick.core.files import user_path
 from hayrick.core.hashing import digest
 from hayrick.core.lengths import parse_length, show_length
+from hayrick.core.sources import mirror_folder
 from hayrick.core.task import LENGTH_TOKENIZER, Sample, Spec
 from hayrick.data.outputs import read_dataset
 from hayrick.data.selection import build_samples, choose_rows, filter_rows, inputs_of
@@ -62,7 +63,7 @@ def export(
     data = DataSettings.parse({"tasks": task, **given}, "export")
     check_override(task, data.overrides[task], "export: option")
     wanted, store = [spec for spec, _ in wanted_specs(data)], store_without_workspace()
-    folder, files = user_path(mirror) if mirror else None, None
+    folder, files = mirror_folder(mirror) if mirror else None, None
     pins = Pins(store, mirror=folder)
     if tokenizer:
         files = pins.pin(tokenizer).tokenizer_files(tokenizer)
@@ -79,6 +80,7 @@ def export(
     wanted = list(map(gather.with_own_files, wanted))
     wanted = [_with_prompt_mode(fitting.for_tokenizer(spec, files), store) for spec in wanted]
     specs = [fitting.for_mirror(spec, folder) for spec in wanted]
+    specs = specs if folder else fitting.for_downloads(specs, store)
     fitting.warn_of_fallbacks(specs, folder)
     sources = [file for spec in specs for file in task_of(spec).files(spec)]
     fetched = fetch_all(sources, folder, store, copy=False)

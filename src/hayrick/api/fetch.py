@@ -10,12 +10,14 @@ from hayrick.config.models import LocalSettings
 from hayrick.config.settings import DataSettings, TaskSettings
 from hayrick.core.errors import HayrickError
 from hayrick.core.files import user_path
+from hayrick.core.sources import mirror_folder
 from hayrick.core.task import LENGTH_TOKENIZER, Spec
 from hayrick.core.text import as_list
 from hayrick.planning.settings import Settings, load_settings
 from hayrick.planning.specs import wanted_specs
 from hayrick.sources import mirror as mirrors
 from hayrick.sources.download import unpack_members
+from hayrick.sources.sizes import announce
 from hayrick.storage.store import Store
 from hayrick.storage.workspace import Workspace
 from hayrick.tokens.encodings import ENCODINGS
@@ -52,7 +54,7 @@ def fetch(
     files = [file for spec in specs for file in task_of(spec).sources(spec)]
     files += [ENCODINGS[name] for name, _ in named if name in ENCODINGS]
     by_name = {file.name: file for file in files}
-    folder = user_path(mirror)
+    folder = mirror_folder(mirror)
     folder.mkdir(parents=True, exist_ok=True)
     scratch = Store(folder / ".downloading")
     pins = Pins(scratch, lock, folder, filling=True)
@@ -61,7 +63,9 @@ def fetch(
         for name, revision in dict.fromkeys(named)
         if name not in ENCODINGS
     ]
-    unpack_members([file for file in by_name.values() if mirrors.lacks(folder, file)], scratch)
+    lacking = [file for file in by_name.values() if not mirrors.fingerprint(folder, file, scratch)]
+    announce(lacking, scratch)
+    unpack_members(lacking, scratch)
     # Optional files come last: if one cannot be downloaded, the mirror is still usable.
     for file in sorted(by_name.values(), key=lambda file: file.optional):
         mirrors.fill(folder, file, scratch)

@@ -8,9 +8,8 @@ from typing import Any
 
 from hayrick.benchmarks import get_task
 from hayrick.core.errors import HayrickError, first_line
-from hayrick.core.files import user_path
 from hayrick.core.reasoning import split_reasoning
-from hayrick.core.sources import SourceFile
+from hayrick.core.sources import SourceFile, mirror_folder
 from hayrick.core.task import AnswerKey, Score, Scorer, Task
 from hayrick.planning.specs import register_nearby
 
@@ -33,7 +32,7 @@ def grade_located(
     rows: Iterable[tuple[str, Any]], mirror: str | Path | None
 ) -> list[dict[str, Any]]:
     """Like `grade`, for rows that come with the place to name in a message."""
-    if mirror and not user_path(mirror).is_dir():
+    if mirror and not mirror_folder(mirror).is_dir():
         raise HayrickError(f"The mirror {mirror} is not a folder. Correct the path.")
     graded, fetch = [], functools.cache(functools.partial(_fetch, mirror))
     named = functools.cache(_task_named)
@@ -54,7 +53,7 @@ def _fetch(mirror: str | Path | None, file: SourceFile) -> Path:
     from hayrick.sources.fetch import fetch_all
     from hayrick.storage.workspace import store_without_workspace
 
-    folder = user_path(mirror) if mirror else None
+    folder = mirror_folder(mirror) if mirror else None
     (path,) = fetch_all([file], folder, store_without_workspace()).values()
     return path
 

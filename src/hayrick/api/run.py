@@ -42,7 +42,7 @@ def run_selection(workspace: Workspace, selection: Selection) -> None:
         document = params.read_document(workspace.params)
         settings, pins = select(document, selection, workspace.root), open_pins(workspace)
         absorb_archive(workspace)
-        _refuse_if_no_model_works(make_plans(settings, workspace, pins).run, workspace)
+        _refuse_if_no_model_works(make_plans(settings, workspace, pins, probe=False).run, workspace)
         pins.save(workspace.root / LOCK_FILE)
         params.save(document, workspace.params, changed=selection != Selection())
         reproduce(workspace)

@@ -24,15 +24,15 @@ _SQUAD_FILE = SourceFile(
 _HOTPOTQA_URL = "http://curtis.ml.cmu.edu/datasets/hotpot/hotpot_dev_distractor_v1.json"
 _HOTPOTQA_FILE = SourceFile(
     name="hotpotqa/hotpot_dev_distractor_v1.json",
-    # The authors' host is often down. The hash makes other people's copies safe to use.
+    # The authors' host is down, so it comes last. The hash makes other people's copies safe.
     locations=(
-        _HOTPOTQA_URL,
         hub_location(
-            "namlh2004/hotpotqa",
-            "7e54db4656209750ff487f6fdf8e39a66dba136b",
-            "hotpot_dev_distractor_v1.json",
+            "RAGLAB/data",
+            "c33b09b7fa5099b89830e84f9bdff78329268d9b",
+            "eval_datasets/HotPotQA/hotpot_dev_distractor_v1.json",
         ),
         f"https://web.archive.org/web/20260310132809id_/{_HOTPOTQA_URL}",
+        _HOTPOTQA_URL,
     ),
     sha256="4e9ecb5c8d3b719f624d66b60f8d56bf227f03914f5f0753d6fa1b359d7104ea",
     size=46_320_117,

@@ -25,6 +25,7 @@ PUNKT = SourceFile(
     credit="Kiss and Strunk (2006), through NLTK",
     optional=True,
     fallback="sentences are split by a simple rule, not by Punkt",
+    dispensable=True,
 )
 
 _SENTENCE_END = re.compile(r"""(?:(?<=[.!?])|(?<=[.!?]["')\]])) +(?=["'(\[]?[A-Z0-9])""")
@@ -35,7 +36,7 @@ Splitter = Callable[[str], list[str]]
 
 
 def splitter(inputs: Inputs) -> Splitter:
-    """Punkt, or the simple rule where the mirror lacks its tables."""
+    """Punkt, or the simple rule where its tables cannot be had."""
     return _punkt(inputs.path(PUNKT).read_bytes()) if inputs.has(PUNKT) else _by_rule
 
 

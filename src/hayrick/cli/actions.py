@@ -60,11 +60,12 @@ def run(**selection: Any) -> None:
     console.say(f"To explore them, open {workspace.data / 'report/index.html'}")
 
 
-def plan(as_json: bool, **selection: Any) -> None:
+def plan(as_json: bool, download: bool, **selection: Any) -> None:
     from hayrick.api.plan import estimate_run
     from hayrick.planning.selection import Selection
 
-    _show(estimate_run(Workspace.find(), Selection(**selection)), as_json, text.estimate)
+    estimate = estimate_run(Workspace.find(), Selection(**selection), download=download)
+    _show(estimate, as_json, text.estimate)
 
 
 def find_length(as_json: bool, threshold: float, **selection: Any) -> None:
@@ -110,8 +111,6 @@ def audit(
     mirror, by_input = flags.pop("mirror"), flags["source"] or flags["dataset"]
     if bool(by_input) == bool(score_id or bundle) or (by_input and verify):
         raise HayrickError("Give a score's id or --bundle, or else --source or --dataset alone.")
-    if mirror and not bundle:
-        raise HayrickError("--mirror goes with --bundle. A workspace has its own sources.")
     if by_input:
         _print_scores(as_json, "No stored score used it.", all=True, **flags)
         return

@@ -56,7 +56,8 @@ def make_parser() -> argparse.ArgumentParser:
     summary = "write the selection into params.yaml, run, and print the scores"
     command("run", summary, selection=True)
     summary = "show what a run would send and cost, without sending"
-    command("plan", summary, json=True, selection=True)
+    add = command("plan", summary, json=True, selection=True)
+    add("--download", "", "download the data even if it is over 2 GB")
 
     summary = "find the greatest length at which a score holds"
     add = command("find-length", summary, json=True, selection=True)
@@ -71,7 +72,7 @@ def make_parser() -> argparse.ArgumentParser:
     add("score_id", "SCORE_ID", "a score's id, or the start of it", nargs="?")
     add("--verify", "", "recompute the chain; exit 1 at a broken link")
     add("--bundle", "FILE", "read from a bundle (default: all of its scores)")
-    add("--mirror", "DIR", "supply the sources that a bundle left out")
+    add("--mirror", "DIR", "supply the sources that a bundle or a push left out")
     add("--source", "FILE", "list the scores that used a file, its name or its hash")
     add("--dataset", "ID", "list the scores that used a dataset")
 

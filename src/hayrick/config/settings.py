@@ -19,6 +19,7 @@ from pydantic import (
 
 from hayrick.core.errors import HayrickError, suggest
 from hayrick.core.lengths import parse_length
+from hayrick.core.sources import mirror_folder
 
 MAX_SAMPLES = 1_000_000
 
@@ -142,9 +143,15 @@ def _check_task_name(name: str) -> str:
     return name
 
 
+def _check_mirror(written: str) -> str:
+    mirror_folder(written)
+    return written
+
+
 class DataSettings(TaskSettings):
     tasks: Annotated[tuple[str, ...], Listed, Field(min_length=1)] = ("starter",)
-    mirror: Text | None = None
+    mirror: Annotated[Text, AfterValidator(_check_mirror)] | None = None
+    push_downloads: bool = True
     overrides: dict[str, Override] = Field(default_factory=dict)
     questions: dict[Annotated[Text, AfterValidator(_check_task_name)], QuestionSettings] = Field(
         default_factory=dict

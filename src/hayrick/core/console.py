@@ -72,5 +72,11 @@ def sections(parts: Iterable[tuple[str, str]]) -> str:
     return "\n".join(lines)
 
 
+def size(number: int) -> str:
+    """A number of bytes in decimal units, as download pages give them."""
+    scale, unit = (1e9, "GB") if number >= 1e9 else (1e6, "MB") if number >= 1e6 else (1e3, "kB")
+    return f"{number / scale:,.1f} {unit}"
+
+
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"

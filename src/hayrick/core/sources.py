@@ -1,7 +1,12 @@
 """How a task names the files and the wording that it needs."""
 
+import re
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
+
+from hayrick.core.errors import HayrickError
+from hayrick.core.files import user_path
 
 Kind = Literal["data", "wording", "tokenizer"]
 # The names of the user's own files start with one of these. A document's source is its text, so
@@ -18,6 +23,7 @@ class Member:
     path: str
     archive_sha256: str
     archive_size: int
+    typical_size: int = 0  # Of the members that are used, for an estimate of the disk space.
 
 
 @dataclass(frozen=True)
@@ -37,6 +43,7 @@ class SourceFile:
     packaged: str | None = None  # Its path in an installed package, starting with that package.
     optional: bool = False  # Whether a mirror may lack it.
     fallback: str | None = None  # What the task does if it is missing; reported as a deviation.
+    dispensable: bool = False  # Whether the task also goes on without it if its download fails.
 
 
 @dataclass(frozen=True)
@@ -62,6 +69,20 @@ def own_file(name: str, sha256: str) -> SourceFile:
 def is_stored(file: SourceFile | FetchedFile) -> bool:
     """Whether resolving the settings has put the file in the store, so that nothing fetches it."""
     return file.kind == "tokenizer" or file.name.startswith(OWN)
+
+
+def is_downloadable(file: FetchedFile) -> bool:
+    """Whether it is benchmark data that anyone can download again."""
+    return file.kind == "data" and file.pinned and file.url is not None
+
+
+def mirror_folder(written: str | Path) -> Path:
+    """Refuses a URL without repeating it, since it may hold a password."""
+    if re.match(r"[A-Za-z][\w+.-]+:/", str(written)):
+        raise HayrickError(
+            "A mirror is a folder, not a URL. For a proxy of the Hugging Face Hub, set HF_ENDPOINT."
+        )
+    return user_path(written)
 
 
 def raw_name(file: SourceFile | FetchedFile) -> str:

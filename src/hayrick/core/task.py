@@ -51,7 +51,8 @@ class Spec:
     seed: int
     max_words: int | None = None
     options: dict[str, Any] = field(default_factory=dict)
-    absent: tuple[str, ...] = ()  # The optional source files that the mirror lacks.
+    absent: tuple[str, ...] = ()  # The optional source files that it is made without.
+    download_failed: bool = False  # Whether that is the reason, or else the mirror lacks them.
     length_tokenizer: TokenizerFiles | None = None  # The files of the option of that name.
     documents: str | None = None  # The user's folder, as it was written.
     questions: Questions | None = None

@@ -23,8 +23,14 @@ def fetched_files(workspace: Workspace, spec: Spec) -> list[FetchedFile]:
     return [file for file in manifest if (file.name, raw_name(file)) in names]
 
 
+def _source_path(workspace: Workspace, file: FetchedFile) -> Path:
+    """Without `push_downloads`, only the store has a file that can be downloaded again."""
+    tracked = workspace.data / "raw" / raw_name(file)
+    return tracked if tracked.exists() else workspace.store.source(file.sha256)
+
+
 def open_inputs(workspace: Workspace, spec: Spec) -> Inputs:
-    paths = {file.name: workspace.data / "raw" / raw_name(file) for file in sources_of(spec)}
+    paths = {file.name: _source_path(workspace, file) for file in fetched_files(workspace, spec)}
     return inputs_of(spec, paths, workspace.store)
 
 
@@ -36,7 +42,7 @@ def cache_key(workspace: Workspace, spec: Spec) -> list[object]:
     """All that decides a dataset. Hashing the files again catches an edit under data/raw."""
     files = {}
     for file in fetched_files(workspace, spec):
-        files[file.name] = workspace.store.file_digest(workspace.data / "raw" / raw_name(file))
+        files[file.name] = workspace.store.file_digest(_source_path(workspace, file))
         if files[file.name] != file.sha256:
             raise HayrickError(
                 f"data/raw/{raw_name(file)} was changed after it was downloaded. "

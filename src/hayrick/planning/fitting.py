@@ -1,4 +1,4 @@
-"""Fit a wanted dataset to a model, its tokenizers and the mirror."""
+"""Fit a wanted dataset to a model, its tokenizers and the source files that can be had."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -12,6 +12,9 @@ from hayrick.core.tokenizers import TokenizerFiles
 from hayrick.engines.base import Model
 from hayrick.planning.plans import Evaluation
 from hayrick.sources import mirror as mirrors
+from hayrick.sources.download import download
+from hayrick.sources.retries import DownloadError
+from hayrick.storage.store import Store
 from hayrick.tokens.counts import legacy_llama_tokenizer
 from hayrick.tokens.pins import Pins, split_revision
 
@@ -30,12 +33,9 @@ def evaluations_of(
 
 def warn_of_fallbacks(specs: Sequence[Spec], mirror: Path | None) -> None:
     """Say where the data will differ from the benchmark's for want of a file or a tokenizer."""
-    if mirror:
-        for fallback, names in fallbacks(specs).items():
-            console.warn(
-                f"the mirror {mirror} lacks {names}, so {fallback}, and the scores are "
-                f"unofficial. {mirrors.how_to_fetch(mirror)}"
-            )
+    advice = mirrors.how_to_fetch(mirror) if mirror else "The next run tries the download again."
+    for fallback in fallbacks(specs):
+        console.warn(f"{fallback}, so the scores are unofficial. {advice}")
     if any(map(is_uncut, specs)):
         console.warn(
             "with no tokenizer, prompts stay whole where the benchmark would cut them. "
@@ -43,14 +43,18 @@ def warn_of_fallbacks(specs: Sequence[Spec], mirror: Path | None) -> None:
         )
 
 
-def fallbacks(specs: Sequence[Spec]) -> dict[str, str]:
-    """What is done for want of optional files, with the names of those files."""
-    lacking: dict[str, dict[str, None]] = {}
+def fallbacks(specs: Sequence[Spec]) -> list[str]:
+    """What is done for want of optional files, and why."""
+    lacking: dict[tuple[str, str], dict[str, None]] = {}
     for spec in specs:
+        cause = "{} could not be downloaded" if spec.download_failed else "the mirror lacks {}"
         for file in task_of(spec).sources(spec):
             if file.fallback and file.name in spec.absent:
-                lacking.setdefault(file.fallback, {})[file.name] = None
-    return {fallback: some_of(list(names), 1) for fallback, names in lacking.items()}
+                lacking.setdefault((file.fallback, cause), {})[file.name] = None
+    return [
+        f"{fallback}, since {cause.format(some_of(list(names), 1))}"
+        for (fallback, cause), names in lacking.items()
+    ]
 
 
 def is_uncut(spec: Spec) -> bool:
@@ -104,3 +108,20 @@ def for_mirror(spec: Spec, mirror: Path | None) -> Spec:
         return spec
     optional = (file for file in task_of(spec).sources(spec) if file.optional)
     return replace(spec, absent=tuple(f.name for f in optional if mirrors.lacks(mirror, f)))
+
+
+def for_downloads(specs: Sequence[Spec], store: Store) -> list[Spec]:
+    """Download the small files that tasks can do without, and record those that do not arrive."""
+    needs = [[f for f in task_of(spec).sources(spec) if f.dispensable] for spec in specs]
+    failed = set()
+    for file in {file.name: file for files in needs for file in files}.values():
+        try:
+            download(file, store)
+        except DownloadError as error:
+            console.say(error.attempts)
+            failed.add(file.name)
+    absent = [tuple(file.name for file in files if file.name in failed) for files in needs]
+    return [
+        replace(spec, absent=names, download_failed=bool(names))
+        for spec, names in zip(specs, absent, strict=True)
+    ]

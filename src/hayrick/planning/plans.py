@@ -34,6 +34,7 @@ class SourcePlan:
     mirror: str | None
     mirrored: dict[str, str] = field(default_factory=dict)  # Hashes, so that DVC notices an edit.
     kept: list[FetchedFile] | None = None  # The files in the store, where the mirror is absent.
+    push_downloads: bool = True
 
 
 @dataclass(frozen=True)

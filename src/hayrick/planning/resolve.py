@@ -5,12 +5,13 @@ from dataclasses import replace
 from hayrick.benchmarks import task_of
 from hayrick.benchmarks.own.gathering import OwnFiles
 from hayrick.benchmarks.own.registry import register_own_tasks
+from hayrick.config.settings import DataSettings
 from hayrick.core import console
 from hayrick.core.files import read_json
 from hayrick.core.fingerprint import code_fingerprint
 from hayrick.core.sources import FetchedFile, SourceFile, is_stored
 from hayrick.planning.checkpoints import expand_patterns
-from hayrick.planning.fitting import evaluations_of, with_length_tokenizer
+from hayrick.planning.fitting import evaluations_of, for_downloads, with_length_tokenizer
 from hayrick.planning.models import resolve_judges, resolve_model
 from hayrick.planning.plans import DataPlan, Plans, RunPlan, SourcePlan, sources_of
 from hayrick.planning.settings import Settings
@@ -27,8 +28,13 @@ def open_pins(workspace: Workspace) -> Pins:
     return Pins(workspace.store, lock, locate=workspace.locate)
 
 
-def make_plans(settings: Settings, workspace: Workspace, pins: Pins, *, ask: bool = False) -> Plans:
-    """With `ask`, each server is asked whether it still serves the same model."""
+def make_plans(
+    settings: Settings, workspace: Workspace, pins: Pins, *, ask: bool = False, probe: bool = True
+) -> Plans:
+    """With `ask`, each server is asked whether it still serves the same model.
+
+    With `probe`, the files that have a fallback are downloaded, to learn whether it is needed.
+    """
     register_own_tasks(workspace, settings.data)
     wanted, code = wanted_specs(settings.data), code_fingerprint()
     pins.mirror = workspace.locate(settings.data.mirror) if settings.data.mirror else None
@@ -44,11 +50,14 @@ def make_plans(settings: Settings, workspace: Workspace, pins: Pins, *, ask: boo
     # Where the mirror is on another machine, what was last read from it shows what it has.
     holder = pins.mirror and (pins.mirror if pins.mirror.exists() else workspace.data / "raw")
     evaluations = evaluations_of(wanted, list(models.values()), holder)
+    if probe and not pins.mirror:
+        fitted = for_downloads([each.spec for each in evaluations], workspace.store)
+        evaluations = [replace(e, spec=spec) for e, spec in zip(evaluations, fitted, strict=True)]
     specs = list({run.spec.name: run.spec for run in evaluations}.values())
     files = list(dict.fromkeys(file for spec in specs for file in sources_of(spec)))
     searches = searches_fingerprint(workspace)
     run = RunPlan(code, models, judge, evaluations, settings.budget, entailment, searches)
-    return Plans(_source_plan(files, settings.data.mirror, workspace), DataPlan(code, specs), run)
+    return Plans(_source_plan(files, settings.data, workspace), DataPlan(code, specs), run)
 
 
 def require_scorers(run: RunPlan) -> None:
@@ -58,14 +67,15 @@ def require_scorers(run: RunPlan) -> None:
         check()
 
 
-def _source_plan(files: list[SourceFile], mirror: str | None, workspace: Workspace) -> SourcePlan:
-    plan = SourcePlan(code_fingerprint(), files, mirror)
+def _source_plan(files: list[SourceFile], data: DataSettings, workspace: Workspace) -> SourcePlan:
+    mirror = data.mirror
+    plan = SourcePlan(code_fingerprint(), files, mirror, push_downloads=data.push_downloads)
     files = [file for file in files if not is_stored(file)]
     if mirror is None:
         return plan
     folder, raw = workspace.locate(mirror), workspace.data / "raw/mirror.txt"
     # A clone on another machine has no mirror, but it has what was last read from it.
-    if not folder.exists() and raw.exists() and raw.read_text() == mirror:
+    if data.push_downloads and not folder.exists() and raw.exists() and raw.read_text() == mirror:
         earlier = {
             file.name: file for file in read_json(raw.with_name("manifest.json"), list[FetchedFile])
         }

@@ -15,6 +15,7 @@ from hayrick.config.params import parse_document
 from hayrick.core import console
 from hayrick.core.errors import HayrickError
 from hayrick.core.files import user_path
+from hayrick.core.sources import mirror_folder
 from hayrick.engines import ENGINES
 from hayrick.engines.base import provider_of
 from hayrick.planning.settings import Settings
@@ -42,6 +43,7 @@ class Selection:
 
 def select(document: CommentedMap, selection: Selection, root: Path) -> Settings:
     """Apply a selection to the document of the workspace at `root`, and check the result."""
+    mirror_folder(selection.mirror or "")  # Before a URL is made into a path.
     changes = {
         "tasks": _inline(selection.tasks),
         "lengths": _inline(selection.lengths),

@@ -100,7 +100,7 @@ class Links:
                 "the task's recorded Python code" if own else f"version {spec.version} of the task"
             )
             self.found.is_older("dataset", f"rebuilding it needs {code}", self.record)
-        elif len(paths) < len(self.made_from.files):
+        elif rebuild and len(paths) < len(self.made_from.files):
             self.found.status = WITHOUT_SOURCES
             self.found.not_recomputed["dataset"] = (
                 "rebuilding it needs the sources that were left out"

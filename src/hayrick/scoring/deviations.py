@@ -23,9 +23,7 @@ def deviations(
 ) -> list[str]:
     spec, task = evaluation.spec, task_of(evaluation.spec)
     found = [file.name + UNPINNED for file in files if not file.pinned]
-    found += [
-        f"{done}, since the mirror lacks {names}" for done, names in fallbacks([spec]).items()
-    ]
+    found += fallbacks([spec])
     if spec.questions or task.code:  # There is no protocol to hold it against.
         return ["it is your own task, not a published benchmark", *_of_model(spec, task, model)]
     found += [*task.departures, *_of_data(spec, task), *_of_model(spec, task, model)]

@@ -8,6 +8,7 @@ from hayrick.core.errors import some_of
 from hayrick.core.sources import FetchedFile, SourceFile, is_stored, public_url
 from hayrick.sources import mirror as mirrors
 from hayrick.sources.download import download, unpack_members
+from hayrick.sources.sizes import announce
 from hayrick.storage.store import Store
 
 
@@ -17,6 +18,7 @@ def fetch_all(
     """Each file with its path. Without `copy`, a mirror's data files stay where they are."""
     distinct = dict.fromkeys(files)
     if mirror is None:
+        announce(distinct, store)
         unpack_members(distinct, store)
     fetched = dict(_fetch(file, mirror, store, copy) for file in distinct)
     if unpinned := [file.name for file in fetched if not file.pinned]:

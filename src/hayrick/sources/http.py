@@ -1,42 +1,65 @@
-"""Download one location into a partial file, resuming where an earlier attempt stopped."""
+"""One request to one location: continue a partial file, or ask for a size.
 
+The client drops the Authorization header when a redirect leaves the host that it was meant for.
+"""
+
+import email.utils
+import functools
 import re
+import time
 from pathlib import Path
 
 import httpx2
 
 from hayrick.core import console
-from hayrick.core.errors import first_line
 from hayrick.core.sources import split_hub_location
+from hayrick.sources.credentials import redacted_reason
+from hayrick.sources.retries import LocationError, TransientError, UnreachableError, size_of
 
 SILENCE_SECONDS = 20.0
-_TRIES = 5
+_TRANSIENT_STATUSES = (408, 429, 500, 502, 503, 504)
+_REQUEST_ERRORS = (httpx2.HTTPError, httpx2.InvalidURL, UnicodeError)
 
 
-class LocationError(Exception):
-    """This location did not give the file; another one may."""
+def transfer(location: str, partial: Path, label: str, size: int | None) -> str | None:
+    """Complete `partial`. Returns the SHA-256 that the Hub states for a large file."""
+    # Asking again for the last byte keeps the range valid when the partial file is complete.
+    start = max(size_of(partial) - 1, 0)
+    try:
+        url, headers = _address(location)
+        headers |= {"Range": f"bytes={start}-"} if start else {}
+        with _client().stream("GET", url, headers=headers, timeout=SILENCE_SECONDS) as response:
+            _require_file(response, partial, start)
+            _save(response, partial, label, size)
+    except httpx2.TimeoutException:
+        raise UnreachableError(f"no answer for {SILENCE_SECONDS:g} seconds") from None
+    except (httpx2.ConnectError, httpx2.ProxyError) as error:
+        raise UnreachableError(redacted_reason(error)) from None
+    except (httpx2.NetworkError, httpx2.RemoteProtocolError) as error:
+        raise TransientError(redacted_reason(error)) from None
+    except _REQUEST_ERRORS as error:
+        raise LocationError(redacted_reason(error)) from None
+    etags = " ".join(r.headers.get("X-Linked-ETag", "") for r in (*response.history, response))
+    found = re.search(r"\b[0-9a-f]{64}\b", etags)
+    return found[0] if found else None
 
 
-def transfer(location: str, partial: Path, label: str, size: int | None) -> tuple[bool, str | None]:
-    """Complete `partial`, retrying a broken connection for as long as that gains bytes.
+def stated_size(location: str) -> int | None:
+    """The file's size, or None if the host does not answer with one."""
+    try:
+        url, headers = _address(location)
+        response = _client().head(url, headers=headers, timeout=SILENCE_SECONDS)
+    except (LocationError, *_REQUEST_ERRORS):
+        return None
+    stated = [r.headers.get("X-Linked-Size", "") for r in (*response.history, response)]
+    stated += [response.headers.get("Content-Length", "")] if response.is_success else []
+    return next(map(int, filter(str.isdecimal, stated)), None)
 
-    Returns whether the download was resumed, and the SHA-256 that the Hub states for a large file.
-    """
-    url, headers = _address(location)
-    resumed = _size(partial) > 0
-    with httpx2.Client(follow_redirects=True, timeout=SILENCE_SECONDS, headers=headers) as client:
-        for _ in range(_TRIES):
-            before = _size(partial)
-            try:
-                return resumed, _stream(client, url, partial, label, size)
-            except httpx2.TimeoutException:
-                reason = f"no answer for {SILENCE_SECONDS:g} seconds"
-            except httpx2.HTTPError as error:
-                reason = first_line(error)
-            if _size(partial) <= before:
-                break
-            resumed = True
-    raise LocationError(reason)
+
+@functools.cache
+def _client() -> httpx2.Client:
+    """Shared, so that hundreds of small files come over one connection."""
+    return httpx2.Client(follow_redirects=True)
 
 
 def _address(location: str) -> tuple[str, dict[str, str]]:
@@ -56,36 +79,47 @@ def _address(location: str) -> tuple[str, dict[str, str]]:
     return url, {**build_hf_headers(), **headers}
 
 
-def _stream(
-    client: httpx2.Client, url: str, partial: Path, label: str, size: int | None
-) -> str | None:
-    # Asking again for the last byte keeps the range valid when the partial file is complete.
-    start = max(_size(partial) - 1, 0)
-    headers = {"Range": f"bytes={start}-"} if start else {}
-    with client.stream("GET", url, headers=headers) as response:
-        if response.status_code not in (200, 206):
-            if response.status_code == 416:
-                partial.unlink(missing_ok=True)
-            raise LocationError(f"HTTP status {response.status_code}")
-        if response.headers.get("Content-Type", "").startswith("text/html"):
-            raise LocationError("it answered with a web page")
-        if not response.headers.get("Content-Range", "").startswith(f"bytes {start}-"):
-            start = 0
-        announced = response.headers.get("Content-Length", "")
-        total = start + int(announced) if announced.isdecimal() else size
-        bar = console.progress(label, total=total, initial=start, unit="B", unit_scale=True)
-        with bar, partial.open("ab") as file:
-            file.truncate(start)
-            for chunk in response.iter_bytes():
-                file.write(chunk)
-                start += len(chunk)
-                bar.update(len(chunk))
-                if size is not None and start > size:
-                    return None  # It cannot be the pinned file, as its hash will show.
-        etags = " ".join(r.headers.get("X-Linked-ETag", "") for r in (*response.history, response))
-        found = re.search(r"\b[0-9a-f]{64}\b", etags)
-        return found[0] if found else None
+def _require_file(response: httpx2.Response, partial: Path, start: int) -> None:
+    """Raise unless the body is the file, or its rest. Cut `partial` to where the body starts."""
+    status, sent_range = response.status_code, response.headers.get("Content-Range", "")
+    if status in _TRANSIENT_STATUSES or (status == 403 and "Retry-After" in response.headers):
+        raise TransientError(f"HTTP status {status}", _asked_wait(response.headers))
+    if status == 416 or (status == 206 and not sent_range.startswith(f"bytes {start}-")):
+        partial.unlink(missing_ok=True)
+        raise TransientError("it does not send the range that is asked for")
+    if status not in (200, 206):
+        raise LocationError(f"HTTP status {status}")
+    if response.headers.get("Content-Type", "").startswith("text/html"):
+        raise LocationError("it answered with a web page")
+    partial.parent.mkdir(parents=True, exist_ok=True)
+    with partial.open("ab") as file:
+        file.truncate(start if status == 206 else 0)
 
 
-def _size(path: Path) -> int:
-    return path.stat().st_size if path.exists() else 0
+def _asked_wait(headers: httpx2.Headers) -> float | None:
+    """Retry-After, in seconds or as a date, or else the end of the Hub's rate-limit window."""
+    written = headers.get("Retry-After", "")
+    if re.fullmatch(r"\d+(\.\d+)?", written):
+        return float(written)
+    if date := email.utils.parsedate_tz(written):
+        return email.utils.mktime_tz(date) - time.time()
+    found = re.search(r"\br=0; ?t=(\d+)", headers.get("RateLimit", ""))
+    return float(found[1]) if found else None
+
+
+def _save(response: httpx2.Response, partial: Path, label: str, size: int | None) -> None:
+    done = size_of(partial)
+    whole = response.headers.get("Content-Range", "").rpartition("/")[2]
+    length = response.headers.get("Content-Length", "")
+    total = int(whole) if whole.isdecimal() else done + int(length) if length.isdecimal() else size
+    bar = console.progress(label, total=total, initial=done, unit="B", unit_scale=True)
+    with bar, partial.open("ab") as file:
+        for chunk in response.iter_bytes():
+            file.write(chunk)
+            done += len(chunk)
+            bar.update(len(chunk))
+            if size is not None and done > size:
+                return  # It cannot be the pinned file, as its hash will show.
+    # A host may limit the length of a range, or close a connection whose length it never stated.
+    if total and done < total and "Content-Encoding" not in response.headers:
+        raise TransientError(f"it stopped after {done:,} of {total:,} bytes")

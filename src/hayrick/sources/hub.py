@@ -9,7 +9,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from hayrick.core.errors import HayrickError, first_line
+from hayrick.core.errors import HayrickError
+from hayrick.sources.credentials import redact_hub_log, redacted_reason
 
 TOKENIZER_FILES = (
     *("tokenizer.json", "tokenizer_config.json", "tokenizer.model", "spiece.model"),
@@ -78,14 +79,17 @@ def _download_any(name: str, snapshot: Path, files: Iterable[str]) -> None:
             _download(name, snapshot.name, file)
 
 
-def _exists(name: str, revision: str | None, file: str) -> bool:
+def _exists(name: str, revision: str | None, file: str, *, retry: bool = False) -> bool:
     """Only a 404 means no. Leaving out a file after a transient error would change the prompts."""
     from huggingface_hub import constants, errors, get_hf_file_metadata, hf_hub_url
 
     try:
         url = hf_hub_url(name, file, revision=revision)
-        get_hf_file_metadata(url, timeout=constants.HF_HUB_ETAG_TIMEOUT)
+        get_hf_file_metadata(url, timeout=constants.HF_HUB_ETAG_TIMEOUT, retry_on_errors=retry)
     except errors.HfHubHTTPError as error:
+        # Only a busy Hub is waited for. With no network, the cache should be used at once.
+        if error.response.status_code in (429, 502, 503, 504) and not retry:
+            return _exists(name, revision, file, retry=True)
         if error.response.status_code != 404:
             raise
         return False
@@ -103,12 +107,13 @@ def _cached_snapshot(name: str, revision: str | None) -> Path | None:
 def _hub_errors(name: str, *, progress: bool) -> Iterator[None]:
     from huggingface_hub.utils import disable_progress_bars  # type: ignore[attr-defined]
 
+    redact_hub_log()
     if not progress:
         disable_progress_bars()
     try:
         yield
     except Exception as error:  # The client raises its own, httpx's and built-in errors.
         raise HayrickError(
-            f"Cannot get '{name}' from the Hugging Face Hub: {first_line(error)}. Check the name "
-            "and the connection, set HF_TOKEN if the model is gated, or name a local folder."
+            f"Cannot get '{name}' from the Hugging Face Hub: {redacted_reason(error)}. Check the "
+            "name and the connection, set HF_TOKEN if the model is gated, or name a local folder."
         ) from None

@@ -10,6 +10,7 @@ from hayrick.core.errors import HayrickError, first_line
 from hayrick.core.files import describe_invalid, parse_json
 from hayrick.core.sources import SourceFile
 from hayrick.core.task import Inputs
+from hayrick.sources.parquet_text import is_large_text, read_large_text
 
 T = TypeVar("T")
 
@@ -82,10 +83,15 @@ def parquet_rows(
             wanted = {name.partition(".")[0] for name in columns}
             if missing := wanted - set(table.schema_arrow.names):
                 raise damaged(file, f"no column '{min(missing)}'")
-            batches = table.iter_batches(batch_size=at_once, columns=columns, use_threads=False)
-            for number, row in enumerate(row for batch in batches for row in batch.to_pylist()):
+            large = [name for name in columns if is_large_text(table, name)]
+            streams = [read_large_text(inputs.path(file), table, name) for name in large]
+            small = [name for name in columns if name not in large]
+            batches = table.iter_batches(batch_size=at_once, columns=small, use_threads=False)
+            rows = (row for batch in batches for row in batch.to_pylist())
+            for number, (row, *texts) in enumerate(zip(rows, *streams, strict=True)):
+                row.update(zip(large, texts, strict=True))
                 if None in row.values():
                     raise damaged(file, f"row {number} has an empty cell")
                 yield row
-    except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
+    except (pa.ArrowException, OSError, ValueError, LookupError, TypeError) as error:
         raise damaged(file, first_line(error)) from None

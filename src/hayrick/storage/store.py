@@ -43,6 +43,11 @@ class Store:
     def partials(self) -> Path:
         return self.cache / "partial"
 
+    @property
+    def left_out(self) -> Path:
+        """An empty file for each source that an archive lacks on purpose, named by its hash."""
+        return self.root / "left_out"
+
     def source(self, sha256: str) -> Path:
         return self.root / "sources" / sha256
 

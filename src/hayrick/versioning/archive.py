@@ -18,6 +18,7 @@ from hayrick.provenance.history import all_entries
 from hayrick.storage.replies import seal_copies
 from hayrick.storage.store import Store
 from hayrick.storage.workspace import Workspace
+from hayrick.versioning.left_out import sources_to_archive
 
 LISTING = "data/archive.json"
 
@@ -35,7 +36,7 @@ def write_archive(workspace: Workspace) -> None:
     paths = {
         *(store.score(entry.summary.score_id) for entry in entries),
         *(store.details(entry.summary.score_id) for entry in entries if entry.summary.dataset_id),
-        *(store.source(sha256) for entry in entries for sha256 in entry.files.values()),
+        *sources_to_archive(workspace, entries),
         *store.replies.glob("*/*.jsonl"),
         *store.root.glob("receipts/*.json"),
         *store.root.glob("servers/*/*.json"),

@@ -85,7 +85,10 @@ def _fetch_score(files: Any, names: Sequence[str], name: str, into: Store, whole
         fetch(f"details/{record.score_id}.json")
         if whole:
             logs = tuple(f"replies/{digest(m)}/" for m in (provenance.model, provenance.judge))
-            sources = [f"sources/{file.sha256}" for file in provenance.files]
+            hashes = [file.sha256 for file in provenance.files]
+            sources = [
+                f"{'left_out' if f'left_out/{h}' in names else 'sources'}/{h}" for h in hashes
+            ]
             for needed in [*sources, *(each for each in names if each.startswith(logs))]:
                 fetch(needed)
 

@@ -6,6 +6,7 @@ from hayrick.core.sources import Member, SourceFile, github_location, hub_locati
 
 _REVISION = "dddb209d03e38f1f0faf76d6d05ef4ccf96240ee"
 _ARCHIVE = ("9d693981aa3c065b8b2ff82ddf946141cdc4ece4524f18bff6f3fbd2a86982d9", 11_271_916_108)
+_TYPICAL_MEMBER = 430_000_000  # The suite reads 54 members, which are about 23 GB together.
 _NLU_COMMIT = "f6071b496b17d71e6eb43f543af0707f4ff30557"
 _NLU_PATH = "AnnotatedData/NLU-Data-Home-Domain-Annotated-All.csv"
 # Repository, revision, licence and credit, by the folder in a mirror.
@@ -58,7 +59,7 @@ def archived(path: str) -> SourceFile:
         name=f"helmet/data/{path}",
         locations=(hub_location("princeton-nlp/HELMET", _REVISION, "data.tar.gz"),),
         revision=_REVISION,
-        member=Member(f"data/{path}", *_ARCHIVE),
+        member=Member(f"data/{path}", *_ARCHIVE, _TYPICAL_MEMBER),
         licence="MIT, and the terms of the data that it derives from",
         credit="Yen et al. (2025)",
     )

@@ -25,6 +25,7 @@ CL100K = replace(
     ENCODINGS[_ENCODING],
     optional=True,
     fallback="prompts are cut in the model's own tokens",
+    dispensable=True,
 )
 # GPT-4 had no limit on its replies. With this one, a cut prompt still fits a window of 128,000.
 _SHORT_REPLY = 900

@@ -15,7 +15,10 @@ from hayrick.tokens.encodings import ENCODINGS, Encoding
 
 BINS = tuple(8192 << doubling for doubling in range(8))  # Upper edges, which are included.
 O200K = replace(
-    ENCODINGS["o200k_base"], optional=True, fallback="rows are put in bins by estimated tokens"
+    ENCODINGS["o200k_base"],
+    optional=True,
+    fallback="rows are put in bins by estimated tokens",
+    dispensable=True,
 )
 
 

@@ -9,10 +9,11 @@ from typing import Any
 
 from hayrick.config.settings import QuestionSettings
 from hayrick.core import console
-from hayrick.core.errors import HayrickError, first_line, some_of
+from hayrick.core.errors import HayrickError, some_of
 from hayrick.core.files import read_json, write_json
 from hayrick.core.hashing import digest, file_digest
 from hayrick.reading import limits
+from hayrick.sources.credentials import redact_hub_log, redacted_reason
 from hayrick.sources.download import Receipt
 from hayrick.storage.store import Store
 
@@ -53,6 +54,7 @@ def _as_written(value: object) -> str:
 def _splits(declared: QuestionSettings, place: str) -> Any:
     import datasets
 
+    redact_hub_log()
     builder = datasets.load_dataset_builder(place, declared.config, revision=declared.revision)
     if builder.name == "csv":  # Types that pandas or the Hub has guessed would make 007 into 7.
         builder.info.features = builder.config.features = None
@@ -96,6 +98,6 @@ def _rows(declared: QuestionSettings, place: str) -> Iterator[object]:
         raise
     except Exception as error:  # The library raises its own, the Hub client's and Arrow's errors.
         raise HayrickError(
-            f"Cannot get the dataset {name}: {first_line(error)}. Check 'dataset', 'config' and "
-            "the connection, or save it as a file and name that."
+            f"Cannot get the dataset {name}: {redacted_reason(error)}. Check 'dataset', 'config' "
+            "and the connection, or save it as a file and name that."
         ) from None

@@ -4,6 +4,7 @@ import itertools
 import math
 import random
 import string
+from dataclasses import replace
 
 from hayrick.benchmarks.ruler.protocol import (
     Draw,
@@ -78,6 +79,8 @@ def _common_words(inputs: Inputs) -> Generator:
     fullest = to_prompt(spec, generator.generate(dataset_draw(spec), len(usual)))
     if inputs.tokenizer.count_draft(fullest) + _COMMON_REPLY >= spec.limit:
         return generator
+    if spec.download_failed:
+        return drawing_from(_compounds(inputs))
     if not inputs.has(LARGE_LIST):
         raise HayrickError(
             f"At the length {spec.limit}, {spec.task} needs more than its usual {len(usual):,} "
@@ -87,8 +90,20 @@ def _common_words(inputs: Inputs) -> Generator:
     return drawing_from(read_words(inputs, LARGE_LIST))
 
 
+def _compounds(inputs: Inputs) -> list[str]:
+    """Adjectives joined to nouns, in place of the large list."""
+    adjectives, nouns = (
+        [word for word in read_words(inputs, file) if word.isalpha() and len(word) <= 6]
+        for file in (ADJECTIVES, NOUNS)
+    )
+    return sorted({adjective + noun for adjective in adjectives for noun in nouns})
+
+
 def _common_sources(spec: Spec) -> list[SourceFile]:
-    large = [LARGE_LIST] if _may_need_large_list(spec) else []
+    # A mirror may lack the list with no deviation, because the task then stops if it needs it.
+    fallback = "a list that outgrows the usual words has made-up compounds"
+    listed = replace(LARGE_LIST, fallback=fallback) if spec.download_failed else LARGE_LIST
+    large = [listed] if _may_need_large_list(spec) else []
     return [*Templates.files("cwe"), NOUNS, ADJECTIVES, VERBS, *large]
 
 

@@ -41,6 +41,7 @@ LARGE_LIST = SourceFile(
     licence=UPSTREAM.licence,
     credit=UPSTREAM.credit,
     optional=True,  # Only the tokenizer decides whether it is needed.
+    dispensable=True,
 )
 _MIN_WORDS = 100
 
