@@ -56,7 +56,7 @@ def test_plan_gives_helmets_size_and_downloads_none_of_it(
 ):
     hub.size, model = 100_000_000, served(scripted_server())
     overrides = {"helmet": {"length_tokenizer": word_tokenizer}}
-    lab.configure("helmet", model, judge=model, overrides=overrides)
+    lab.configure("helmet", model, judge=model, entailment={"model": "judge"}, overrides=overrides)
     with pytest.raises(
         HayrickError, match=r": 1[56]\.\d GB.*about 3[89]\.\d GB.*HF_TOKEN.*--download"
     ):

@@ -250,8 +250,9 @@ def test_a_busy_hub_is_asked_again_for_a_tokenizer_and_its_password_is_not_shown
     hub = scripted_server(lambda call: (503 if len(hub.calls) < 3 else 400, b"", {}))
     monkeypatch.setenv("HF_ENDPOINT", hub.origin.replace("//", "//me:marked-password@"))
     monkeypatch.setenv("HF_HOME", str(tmp_path / "hub"))
-    said = command("hayrick", "export", "--task", "starter", "--tokenizer", "a/b", status=2).stderr
+    said = command("hayrick", "export", "starter", "--tokenizer", "a/b", status=2).stderr
     assert ("Cannot get 'a/b'" in said, len(hub.calls)) == (True, 3)
+    assert hub.origin in said  # The client's note that it retries.
     assert "marked" not in said
 
 

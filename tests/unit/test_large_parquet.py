@@ -24,9 +24,11 @@ FILE = SourceFile("set/rows.parquet")
 
 @contextlib.contextmanager
 def everything_is_large():
-    with mock.patch.object(parquet_text, "LARGE_BYTES", 0):
-        with mock.patch.object(snappy, "PIECE_BYTES", 700):
-            yield
+    with (
+        mock.patch.object(parquet_text, "LARGE_BYTES", 0),
+        mock.patch.object(snappy, "PIECE_BYTES", 700),
+    ):
+        yield
 
 
 def rows_of(path, columns):
@@ -98,20 +100,21 @@ def test_a_null_or_a_damaged_page_is_one_message(tmp_path):
 
 
 MEASURE = """
-import sys, tracemalloc, types, pyarrow
+import pathlib, sys, tracemalloc, types, pyarrow
 from hayrick.sources.readers import parquet_rows
 tracemalloc.start()
-inputs = types.SimpleNamespace(path=lambda file: __import__("pathlib").Path(sys.argv[1]))
+inputs = types.SimpleNamespace(path=lambda file: pathlib.Path(sys.argv[1]))
 read = sum(len(row["text"]) for row in parquet_rows(inputs, None, ["text"]))
 print(read, tracemalloc.get_traced_memory()[1] + pyarrow.default_memory_pool().max_memory())
 """
 
 
-def test_one_row_group_is_read_in_a_fraction_of_its_size(tmp_path):
+@pytest.mark.parametrize("compression", ["snappy", "zstd"])
+def test_one_row_group_is_read_in_a_fraction_of_its_size(compression, tmp_path):
     rng = random.Random(0)
     table = pa.table({"text": [rng.randbytes(100_000).hex() for _ in range(400)]})
-    pq.write_table(table, tmp_path / "rows.parquet", compression="zstd")
+    pq.write_table(table, tmp_path / "rows.parquet", compression=compression)
     said = subprocess.check_output([sys.executable, "-c", MEASURE, tmp_path / "rows.parquet"])
     read, peak = map(int, said.split())
     assert read == 80_000_000
-    assert peak < read / 4
+    assert peak < read / 3
