@@ -24,7 +24,7 @@ def redacted_reason(error: BaseException) -> str:
 
 def redact_hub_log() -> None:
     """The Hub's client logs the whole URL of a request that it retries."""
-    # A logger's filter does not apply to its children, and the client has no handler of its own.
+    # A logger's filter does not apply to its children.
     for module in ("utils._http", "file_download", "hf_api", "hf_file_system"):
         logging.getLogger(f"huggingface_hub.{module}").addFilter(_redact_record)
 

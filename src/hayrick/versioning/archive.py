@@ -18,7 +18,7 @@ from hayrick.provenance.history import all_entries
 from hayrick.storage.replies import seal_copies
 from hayrick.storage.store import Store
 from hayrick.storage.workspace import Workspace
-from hayrick.versioning.left_out import sources_to_archive
+from hayrick.versioning.left_out import leave_out_downloads
 
 LISTING = "data/archive.json"
 
@@ -36,13 +36,13 @@ def write_archive(workspace: Workspace) -> None:
     paths = {
         *(store.score(entry.summary.score_id) for entry in entries),
         *(store.details(entry.summary.score_id) for entry in entries if entry.summary.dataset_id),
-        *sources_to_archive(workspace, entries),
+        *(store.source(sha256) for entry in entries for sha256 in entry.files.values()),
         *store.replies.glob("*/*.jsonl"),
         *store.root.glob("receipts/*.json"),
         *store.root.glob("servers/*/*.json"),
         *store.root.glob("superseded/*.json"),
     }
-    names = sorted(str(path.relative_to(store.root)) for path in paths)
+    names = leave_out_downloads(workspace, [str(path.relative_to(store.root)) for path in paths])
     archive = fresh_folder(workspace.archive.root)
     for name in names:
         link(store.root / name, archive / name)

@@ -1,27 +1,25 @@
 """Keep sources that can be downloaded again out of the archive, if the user asks for that."""
 
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+from collections.abc import Collection
 
 from hayrick.core.files import read_json, write_bytes
 from hayrick.core.sources import is_downloadable
 from hayrick.planning.plans import SourcePlan, read_plan
-from hayrick.provenance.history import Entry
 from hayrick.scoring.records import Record
 from hayrick.storage.workspace import Workspace
 
 
-def sources_to_archive(workspace: Workspace, entries: Sequence[Entry]) -> Iterator[Path]:
-    """The store's file for each source of these scores, or a marker that it is left out."""
-    store, unwanted = workspace.store, set[str]()
+def leave_out_downloads(workspace: Workspace, names: Collection[str]) -> list[str]:
+    """An archive's file names, sorted, with a marker in place of each source that is left out."""
+    store = workspace.store
+    # A colleague's push may have left out what ours would hold.
+    hashes = {m.name for m in store.left_out.glob("*") if not store.source(m.name).exists()}
     if not read_plan(workspace, SourcePlan).push_downloads:
-        for entry in entries:
-            provenance = read_json(store.score(entry.summary.score_id), Record).provenance
-            files = provenance.files if provenance else ()
-            unwanted.update(file.sha256 for file in files if is_downloadable(file))
-    for sha256 in {sha256 for entry in entries for sha256 in entry.files.values()}:
-        source, marker = store.source(sha256), store.left_out / sha256
-        if sha256 in unwanted and not marker.exists():
-            write_bytes(marker, b"")
-        # A colleague's push may have left out what ours would hold.
-        yield marker if sha256 in unwanted or (marker.exists() and not source.exists()) else source
+        records = (read_json(store.root / n, Record) for n in names if n.startswith("scores/"))
+        files = (file for each in records if each.provenance for file in each.provenance.files)
+        hashes.update(file.sha256 for file in files if is_downloadable(file))
+    markers = {f"sources/{sha256}": f"left_out/{sha256}" for sha256 in hashes}
+    for name in markers.keys() & names:
+        if not (store.root / markers[name]).exists():
+            write_bytes(store.root / markers[name], b"")
+    return sorted({markers.get(name, name) for name in names})
