@@ -18,6 +18,7 @@ from hayrick.provenance.history import all_entries
 from hayrick.storage.replies import seal_copies
 from hayrick.storage.store import Store
 from hayrick.storage.workspace import Workspace
+from hayrick.versioning.left_out import leave_out_downloads
 
 LISTING = "data/archive.json"
 
@@ -41,7 +42,7 @@ def write_archive(workspace: Workspace) -> None:
         *store.root.glob("servers/*/*.json"),
         *store.root.glob("superseded/*.json"),
     }
-    names = sorted(str(path.relative_to(store.root)) for path in paths)
+    names = leave_out_downloads(workspace, [str(path.relative_to(store.root)) for path in paths])
     archive = fresh_folder(workspace.archive.root)
     for name in names:
         link(store.root / name, archive / name)
