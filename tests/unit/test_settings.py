@@ -179,10 +179,11 @@ def test_flags_keep_every_comment(edit, text):
         assert written.count(comment) == text.count(comment)
 
 
-def test_a_new_model_keeps_the_server_but_not_the_old_models_identity(edit):
-    settings, _ = edit(BLOCKS, models="openai:new")
+def test_a_new_model_keeps_the_server_but_not_the_old_models_identity(edit, scripted_server):
+    (server := scripted_server()).entry = {"id": "new"}
+    settings, _ = edit(BLOCKS.replace("http://localhost:1/v1", server.url), models="openai:new")
     assert (settings.models["new"].base_url, settings.models["new"].revision) == (
-        ("http://localhost:1/v1",),
+        (server.url,),
         None,
     )
     settings, written = edit(BLOCKS, models="openai:old")
