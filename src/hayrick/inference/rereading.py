@@ -31,13 +31,15 @@ def reread(groups: Sequence[EvaluationRequests], store: Store, *, log: bool) -> 
         by_label[group.model.label].append(group)
     for own in by_label.values():
         model, stored = own[0].model, own[0].replies
-        adopted = {line.key: line for group in own for line in _under_former_keys(group)}
-        stored.update(adopted)
+        adopted = dict(pair for group in own for pair in _under_former_keys(group))
+        stored.update({key: replace(old, key=key, facts=None) for key, old in adopted.items()})
         changed = []
         for line in _with_all_facts(own, store):
             new = read_again(line, model.provider.parse)
             if new.id != line.id or line.key in adopted:
                 changed.append(replace(new, reading=line.reading + 1, format=2))
+            if new.id != line.id and line.key in adopted:  # Earlier scores link to the former key.
+                changed.append(replace(changed[-1], key=adopted[line.key].key))
         stored.update({reply.key: reply for reply in changed})
         if changed and log:
             with closing(ReplyLog(store, model.id)) as file:
@@ -47,7 +49,7 @@ def reread(groups: Sequence[EvaluationRequests], store: Store, *, log: bool) -> 
     return any_changed
 
 
-def _under_former_keys(group: EvaluationRequests) -> Iterator[Reply]:
+def _under_former_keys(group: EvaluationRequests) -> Iterator[tuple[str, Reply]]:
     """Format 1 gave a request one key whether or not its stop strings were sent.
 
     Sending them matters only if they end the reasoning, so a reply that got further serves both.
@@ -57,7 +59,7 @@ def _under_former_keys(group: EvaluationRequests) -> Iterator[Reply]:
             sent = replace(request.decoding, stop=stops, cut_at=())
             old = group.replies.get(request_key(group.model.id, request.outline.digest, sent))
             if old and old.response is None and (old.text or old.finish_reason != "stop"):
-                yield replace(old, key=request.key, facts=None)
+                yield request.key, old
 
 
 def _with_all_facts(groups: Sequence[EvaluationRequests], store: Store) -> Iterator[Reply]:
