@@ -224,7 +224,7 @@ def test_a_cut_shows_with_no_tokenizer_in_any_script(
     ("task", "kept", "outcome"),
     [
         ("starter", lambda n: n, "ok"),
-        ("haystack/needle", lambda n: 0.8 * n, "too_long"),
+        ("starter", lambda n: 0.8 * n, "too_long"),
         ("starter", lambda n: min(n, 4096), "too_long"),
     ],
     ids=["whole", "a fifth", "a ceiling"],
@@ -258,3 +258,15 @@ def test_a_template_that_refuses_a_prompt_costs_no_paid_reply(
     }
     (score,) = lab.run(custom_task([words(9)]), served(scripted_server(reporting(17)), **settings))
     assert score.complete
+
+
+@pytest.mark.parametrize(
+    ("counts", "outcome"), [([3030] * 6, "ok"), ([4090, 4096, 4093] * 2, "too_long")]
+)
+def test_equal_counts_are_a_cut_only_at_a_windows_size(
+    counts, outcome, lab, custom_task, scripted_server
+):
+    prompts = [words(int(0.9 * counts[0]) + 4 * more) for more in range(6)]
+    server = scripted_server(lambda call: reporting(counts[prompts.index(call.prompt)])(call))
+    (score,) = lab.run(custom_task(prompts), served(server))
+    assert outcomes(lab, score) == [outcome] * 6

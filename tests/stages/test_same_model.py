@@ -158,3 +158,60 @@ def test_what_a_server_does_to_a_prompt_is_a_deviation(run):
     assert "Ollama" in run([Prompt.completion(["p"]), "q"])[0].deviations[0]
     assert run([Prompt.user(["q"], "So")])[0].official
     assert "prefill" in run([Prompt.user(["q"], "So")], model="openai/gpt-oss-20b")[0].deviations[0]
+
+
+def with_new_weights(server, probe=lambda call: "kelp"):
+    server.probe, server.script = probe, lambda call: "no idea"
+
+
+def test_a_busy_server_is_probed_again(run):
+    run()
+    busy = [error(429, "slow down"), error(500, "busy")]
+    with_new_weights(run.server, lambda call: busy.pop() if busy else "kelp")
+    assert run()[0].score == 0
+
+
+def test_no_reply_is_added_from_a_server_that_cannot_be_recognized(run):
+    run()
+    with_new_weights(run.server, lambda call: error(400, "no"))
+    score, _ = run([*FIVE, "one more"], retries=0)
+    assert (score.score, score.scored) == (1, 5)
+
+
+def test_a_server_that_was_loading_at_first_is_known_from_its_first_reply_on(run):
+    run.server.probe = lambda call: "lantern" if run.server.calls else error(400, "loading")
+    run()
+    with_new_weights(run.server)
+    assert run()[0].score == 0
+
+
+@pytest.mark.parametrize("shown_by", ["a priced server's listing", "the served name"])
+def test_names_alone_can_show_a_change(shown_by, run):
+    def serve(name):
+        if shown_by == "the served name":
+            run.server.probe = lambda call: {**completion("Okay, the user"), "model": name}
+            return run()[1]
+        run.server.entry["id"] = name
+        return run(prices={"input": 1, "output": 1})[1]
+
+    assert [serve(name) for name in ("step-1.gguf", "step-1.gguf", "step-9.gguf")] == [5, 0, 5]
+
+
+def test_weights_that_are_swapped_with_no_failure_give_no_mixed_score(run):
+    def swapping(call):
+        if len(run.server.calls) == 2:
+            with_new_weights(run.server)
+        return "reply"
+
+    old, run.server.script = run.server.probe, swapping
+    with pytest.raises(hayrick.HayrickError, match="changed its model during the run"):
+        run(concurrency=1)
+    assert run()[0].score == 0
+    run.server.probe, run.server.script = old, lambda call: "reply"
+    assert run()[0].score == 1
+
+
+def test_a_gateways_fallback_to_another_model_replaces_no_reply(run):
+    names = ["big-mini-2026-09-30", *["big-2026-01-05"] * 4]
+    run.server.script = lambda call: {**completion("reply"), "model": names.pop()}
+    assert [run(concurrency=1, prices={"input": 1, "output": 1})[1] for _ in range(2)] == [5, 0]

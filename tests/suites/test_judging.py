@@ -214,7 +214,8 @@ def ask(lab, run, scripted_server, name, template, pairs):
     model = read_plan(lab.workspace, RunPlan).entailment
     with model.provider.start(model, lab.workspace, None) as engine:
         prompts = (Prompt.completion([template[0], a, template[1], b, ""]) for a, b in pairs)
-        return [engine.complete(Request(each, Decoding(10)), 0, 0) for each in prompts]
+        sent = (engine.complete(Request(each, Decoding(10)), 0, 0) for each in prompts)
+        return [model.provider.parse(response, "") for response in sent]
 
 
 def test_a_classifier_reads_a_premise_beyond_its_window(lab, run, mirror, scripted_server):

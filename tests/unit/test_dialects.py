@@ -178,3 +178,22 @@ def test_no_mutation_of_a_real_response_scores_what_the_model_did_not_write(data
 @pytest.mark.parametrize("body", [completion(None), completion(None, finish=None, reasoning="hm")])
 def test_a_reply_with_no_answer_and_no_reason_has_no_score(body):
     assert kind(read(200, body)) in ("transient", "failed")
+
+
+@pytest.mark.parametrize(
+    ("message", "code"),
+    [
+        ("The monthly output limit has been reached", None),
+        ("Invalid prompt: messages must alternate", "invalid_prompt"),
+        ("The filter returned an internal error", "content_filter"),
+    ],
+)
+def test_an_error_that_only_resembles_a_scored_one_is_a_fault(message, code):
+    assert kind(read(400, {"error": {"message": message, "code": code}})) == "rejected"
+
+
+@pytest.mark.parametrize(("read_", "made", "budget"), [(20, 1023, 1024), (504, 496, 500)])
+def test_a_round_count_just_short_of_the_budget_is_no_cut(read_, made, budget):
+    usage = {"prompt_tokens": read_, "completion_tokens": made}
+    reply = read(200, completion("It is", finish="length", usage=usage), max_tokens=budget)
+    assert kind(reply) == "out_of_budget"

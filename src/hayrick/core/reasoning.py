@@ -79,6 +79,8 @@ def split_reasoning(text: str, own: Sequence[Markers] = ()) -> Split:
     opener = max(filter(start.startswith, openers), key=len, default="")
     if rest.startswith(tuple(each for each in openers if not (end and each == "analysis"))):
         return Split("", start.removeprefix(opener), unfinished=True)
+    if not end and (late := re.search(r"(?m)^<think>", text)):
+        return Split(text[: late.start()], text[late.end() :], unfinished=True)
     if not end:
         return Split(_unwrapped(text) if start.startswith("<|START_") else text)
     return Split(_unwrapped(rest), text[: end - size].lstrip().removeprefix(opener))

@@ -24,9 +24,8 @@ FaultKind = Literal[
 ]
 
 
-def is_dated(model_name: str) -> bool:
-    """Whether it names one version of a hosted model, as gpt-4.1-2025-04-14 does."""
-    return re.search(r"(?<!\d)20\d\d-?[01]\d-?[0-3]\d(?!\d)", model_name) is not None
+# In the name of one version of a hosted model, such as gpt-4.1-2025-04-14.
+DATE = re.compile(r"(?<!\d)20\d\d-?[01]\d-?[0-3]\d(?!\d)")
 
 
 class Fault(Exception):

@@ -102,7 +102,10 @@ class Model(Generic[S]):
         return bool(self.tokenizer and not self.tokenizer.encoding)
 
     def decoding(self, own: Decoding) -> Decoding:
-        return self.provider.effective(self.settings, own)
+        sent = self.provider.effective(self.settings, own)
+        if self.reasoning.state == "open" and sent.stop:  # They would end its thoughts.
+            return replace(sent, stop=(), cut_at=sent.stop)
+        return sent
 
 
 class Engine(Protocol):

@@ -94,14 +94,16 @@ def _for_each_model(
             _by_length(evaluation, model) for evaluation in unbuilt if evaluation.model == label
         ]
         yield _for_model(workspace, model, own, later, seen)
-    by_name = {(d.evaluation.model, d.evaluation.spec.name): d for d in groups}
+    by_name = {(group.evaluation.model, group.evaluation.spec.name): group for group in groups}
 
     def answers(evaluation: Evaluation) -> list[str | None]:
         return list(_answers_or_stand_ins(by_name[evaluation.model, evaluation.spec.name]))
 
     judged = list(judging_requests(workspace, run, answers))
     for model in filter(None, (run.judge, run.entailment)):
-        yield _for_model(workspace, model, [d for d in judged if d.model is model], [], seen)
+        yield _for_model(
+            workspace, model, [group for group in judged if group.model is model], [], seen
+        )
 
 
 def _answers_or_stand_ins(group: EvaluationRequests) -> Iterator[str | None]:
@@ -158,8 +160,8 @@ def _for_model(
     # The server is not asked, so its window is taken to be what it was.
     known = (
         reply.limits.served_window
-        for d in groups[:1]
-        for reply in d.replies.values()
+        for group in groups[:1]
+        for reply in group.replies.values()
         if reply.outcome == "too_long"
     )
     notes = open_notes(workspace.store, model).values()

@@ -79,7 +79,9 @@ def _send_all(
                 locks.enter_context(exclusive(workspace.store.root / "locks" / model_id, waiting))
             groups = look()
             if stage == "infer":
-                _require_judges(workspace, [d for d in groups if _has_pending(d, set())], budget)
+                _require_judges(
+                    workspace, [group for group in groups if _has_pending(group, set())], budget
+                )
         # A reply can call for a further request, so look again until nothing new is pending.
         while _send_pending(workspace, groups, tried, failures, budget, flow):
             groups = look()
@@ -91,7 +93,8 @@ def _send_all(
     fresh_folder(workspace.data / folder)
     # DVC cannot restore an empty folder, and there may be no result at all.
     write_json(
-        workspace.data / folder / ".models.json", {d.model.label: d.model.id for d in groups}
+        workspace.data / folder / ".models.json",
+        {group.model.label: group.model.id for group in groups},
     )
     pending = 0
     for group in groups:

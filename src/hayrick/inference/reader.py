@@ -108,7 +108,8 @@ def _outcome(
         return "filtered", "the provider's content filter ended the reply"
     if stopped:
         return "ok", doubt
-    silent = not (completion.text or completion.reasoning or completion.hid_reasoning or made)
+    wrote = completion.text.strip() if made == 0 else completion.text
+    silent = not (wrote or completion.reasoning or completion.hid_reasoning or made)
     if ending == "window" or (ending == "length" and silent and made == 0):
         return "too_long", "the prompt left no room in the server's window for the reply"
     if silent:

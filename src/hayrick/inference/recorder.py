@@ -33,12 +33,12 @@ class Recorder:
     def quote(self, request: PlannedRequest, *, batch: bool = False) -> Quote:
         """Until a reply shows what the server bills, the worst case has no bound.
 
-        A batch cannot wait a day for that. Once replies have kept to their budget, it trusts them.
+        A batch can take a day, so after the first they go by the replies so far.
         """
         expected = self._within_budget(request, batch) + (self._overrun or 0.0)
         worst = 2 * expected + self._cost(0, _MOST_REASONING_TOKENS, batch)
         if batch:
-            return Quote(expected, expected if self._overrun == 0 else worst)
+            return Quote(expected, worst if self._overrun is None else expected + self._overrun)
         return Quote(expected, math.inf if expected and self._overrun is None else worst)
 
     def cost_of_fault(self, request: PlannedRequest, fault: Fault, *, batch: bool = False) -> float:

@@ -9,7 +9,7 @@ from typing import Literal
 from hayrick.benchmarks import task_of
 from hayrick.core.prompts import Decoding, Prompt, PromptStats, request_key
 from hayrick.core.reasoning import ReasoningStyle
-from hayrick.core.replies import SCORED, Limits, Outcome, Reply, RequestFacts, is_dated
+from hayrick.core.replies import DATE, SCORED, Limits, Outcome, Reply, RequestFacts
 from hayrick.data.dataset import Row
 from hayrick.data.outputs import open_inputs, read_dataset, read_validation, title
 from hayrick.engines.base import Model
@@ -232,12 +232,11 @@ def answer_to_score(result: Result) -> str | None:
 
 
 def _replaced_versions(replies: Iterable[Reply]) -> set[str]:
-    """The dated names of a hosted model's earlier versions: all before the latest name came."""
-    first: dict[str, str] = {}
-    last: dict[str, str] = {}
-    for reply in sorted(replies, key=lambda reply: reply.received):
-        if reply.served_model and is_dated(reply.served_model):
-            first.setdefault(reply.served_model, reply.received)
-            last[reply.served_model] = reply.received
-    newest = max(last, key=last.__getitem__, default=None)
-    return {name for name in last if newest and last[name] < first[newest]}
+    """The dated names of a hosted model that a later version of the same model has followed."""
+    last = {r.served_model or "": r.received for r in sorted(replies, key=lambda r: r.received)}
+    dated = {name: DATE.sub("", name) for name in last if DATE.search(name)}
+    return {
+        name
+        for name, stem in dated.items()
+        if any(dated[new] == stem and new > name and last[new] >= last[name] for new in dated)
+    }

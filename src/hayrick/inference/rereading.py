@@ -5,13 +5,13 @@ can the model's other replies.
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 
 from hayrick.core.prompts import request_key
 from hayrick.core.reasoning import ReasoningStyle
-from hayrick.core.replies import Limits, Reply
+from hayrick.core.replies import Limits, Reply, RequestFacts
 from hayrick.engines.base import Model
 from hayrick.inference.fit import count_tokens
 from hayrick.inference.requests import EvaluationRequests, Job, PlannedRequest
@@ -50,16 +50,19 @@ def reread(groups: Sequence[EvaluationRequests], store: Store, *, log: bool) -> 
 
 
 def _under_former_keys(group: EvaluationRequests) -> Iterator[tuple[str, Reply]]:
-    """Format 1 gave a request one key whether or not its stop strings were sent.
-
-    Sending them matters only if they end the reasoning, so a reply that got further serves both.
-    """
+    """Format 1 gave a request one key whether or not its stop strings were sent."""
     for request in group.requests:
         if (stops := request.decoding.cut_at) and request.key not in group.replies:
             sent = replace(request.decoding, stop=stops, cut_at=())
             old = group.replies.get(request_key(group.model.id, request.outline.digest, sent))
-            if old and old.response is None and (old.text or old.finish_reason != "stop"):
+            if old and old.response is None and not _stopped_in_thought(old, request, group.model):
                 yield request.key, old
+
+
+def _stopped_in_thought(old: Reply, request: PlannedRequest, model: Model) -> bool:
+    """Sending stop strings matters only if one ended the reasoning."""
+    opened = request.facts(model.reasoning).reasoning.state == "open"
+    return old.finish_reason == "stop" and (not old.text or (opened and not old.reasoning))
 
 
 def _with_all_facts(groups: Sequence[EvaluationRequests], store: Store) -> Iterator[Reply]:
@@ -71,31 +74,28 @@ def _with_all_facts(groups: Sequence[EvaluationRequests], store: Store) -> Itera
         uncounted = [r for key, r in answered.items() if _needs_count(stored[key], r, model)]
         counts = count_tokens(Job(group.name, group.haystack, uncounted), model, store)
         for key, request in answered.items():
-            facts, limits = request.facts(style), stored[key].limits
-            if known := stored[key].facts:
-                facts = (
-                    known
-                    if facts.reasoning == ReasoningStyle()
-                    else replace(known, reasoning=facts.reasoning)
-                )
-            elif stored[key].outcome == "too_long" and limits.tokenizer:
-                continue  # The count that showed the cut was not stored.
-            if key in counts and model.tokenizer:
-                facts = replace(facts, counted_tokens=counts[key])
-                limits = replace(limits, tokenizer=model.tokenizer.id)
-            # Release 0.1.0 took some models' windows for larger than they are.
-            declared, window = (
-                limits.declared_window or model.settings.context_window,
-                model.own_window,
-            )
-            beyond = window and not declared and (stored[key].prompt_tokens or 0) > window
-            facts = replace(facts, own_window=window if beyond else None)
-            lines[key] = replace(stored[key], facts=facts, limits=limits)
-    cuts = _cut_sizes(lines.values(), stored.values())
+            line = stored[key]
+            # In format 1, the count that showed a cut was not stored.
+            if line.facts or line.outcome != "too_long" or not line.limits.tokenizer:
+                lines[key] = _updated(line, request.facts(style), counts.get(key), model)
+    cuts = _cut_sizes({**stored, **lines}.values())
     for line in lines.values():
         if line.facts and (line.prompt_tokens, line.limits) in cuts:
             line = replace(line, facts=replace(line.facts, cut_size=line.prompt_tokens))
         yield line
+
+
+def _updated(line: Reply, now: RequestFacts, counted: int | None, model: Model) -> Reply:
+    facts, limits = line.facts or now, line.limits
+    if {now.reasoning, model.reasoning} != {ReasoningStyle()}:
+        facts = replace(facts, reasoning=now.reasoning)  # Else, keep what a tokenizer once showed.
+    if counted and model.tokenizer:
+        facts = replace(facts, counted_tokens=counted)
+        limits = replace(limits, tokenizer=model.tokenizer.id)
+    # Release 0.1.0 took some models' windows for larger than they are.
+    declared, window = limits.declared_window or model.settings.context_window, model.own_window
+    beyond = window and not declared and (line.prompt_tokens or 0) > window
+    return replace(line, facts=replace(facts, own_window=window if beyond else None), limits=limits)
 
 
 def _needs_count(reply: Reply, request: PlannedRequest, model: Model) -> bool:
@@ -105,23 +105,25 @@ def _needs_count(reply: Reply, request: PlannedRequest, model: Model) -> bool:
     return checked_by is None or (reply.outcome == "too_long" and checked_by != model.tokenizer.id)
 
 
-def _cut_sizes(lines: Collection[Reply], stored: Iterable[Reply]) -> set[tuple[int | None, Limits]]:
+def _cut_sizes(replies: Iterable[Reply]) -> set[tuple[int | None, Limits]]:
     """The counts that mean a cut, each with the limits under which the server gave it."""
-    counted = defaultdict(list)
-    for line in lines:
-        if line.facts and line.prompt_tokens and not line.limits.tokenizer:
-            counted[line.limits].append((line.facts, line.prompt_tokens))
-    cuts = {(size, limits) for limits, own in counted.items() for size in cut_sizes(own)}
-    known = (r for r in stored if TRUNCATED in (r.detail or "") and not r.limits.tokenizer)
-    return {*cuts, *((reply.prompt_tokens, reply.limits) for reply in known)}
+    counted, known = defaultdict(list), defaultdict(set)
+    for reply in replies:
+        if reply.prompt_tokens and not reply.limits.tokenizer:
+            if reply.facts:
+                counted[reply.limits].append((reply.facts, reply.prompt_tokens))
+            elif TRUNCATED in (reply.detail or ""):
+                known[reply.limits].add(reply.prompt_tokens)
+    return {(size, key) for key, own in counted.items() for size in cut_sizes(own, known[key])}
 
 
 def _shown_by_replies(style: ReasoningStyle, replies: Iterable[Reply]) -> ReasoningStyle:
-    """If most replies close their reasoning without opening it, the template opens it."""
-    unopened = [
-        bool(reply.reasoning and (reply.raw or "").lstrip().startswith(reply.reasoning))
-        for reply in replies
-        if reply.outcome == "ok"
-    ]
-    opens = style.state is None and 2 * sum(unopened) > len(unopened)
-    return replace(style, state="open") if opens else style
+    """What most finished replies show: that the template opens the reasoning, or that the server
+    ignored the switch for thinking."""
+    finished = [reply for reply in replies if reply.outcome == "ok"]
+    thoughts = [(reply.reasoning, reply.raw or "") for reply in finished if reply.reasoning]
+    unopened = sum(raw.lstrip().startswith(reasoning) for reasoning, raw in thoughts)
+    if style.state is None and 2 * unopened > len(finished):
+        return replace(style, state="open")
+    ignored = style.state == "off" and 2 * sum(bool(r.strip()) for r, _ in thoughts) > len(finished)
+    return replace(style, state=None) if ignored else style

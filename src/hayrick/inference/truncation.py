@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection
+from dataclasses import replace
 
 from hayrick.core.replies import Limits, RequestFacts
 from hayrick.tokens.tokenizer import TEMPLATE_TOKENS
@@ -10,6 +11,7 @@ TRUNCATED = "truncation by the server"
 DOUBT = "the server counted fewer tokens than estimated; set 'tokenizer' to check for a cut"
 UNCHECKED = "the server reported no token count, so a cut would go unnoticed"
 _LONG_PROMPT_WORDS, _SMALLEST_WINDOW = 1000, 2000  # Below these, no server cuts.
+_SLACK = 8  # In tokens. A server cuts at a word or a turn, a little short of its limit.
 
 
 def truncation(facts: RequestFacts, reported: int | None) -> str | None:
@@ -23,7 +25,7 @@ def truncation(facts: RequestFacts, reported: int | None) -> str | None:
         cut = reported < max(0.95 * least, 0.97 * facts.words)
         ours, advice = f"at least {least:,}", "; if it did read all, name its 'tokenizer'"
         if not cut and reported == facts.cut_size:
-            return f"{TRUNCATED}: it read {reported:,} tokens, as of other long prompts{advice}"
+            return f"{TRUNCATED}: it read {reported:,} tokens, and has cut prompts like it{advice}"
     how = "raise its window, and declare that as 'context_window'"
     return f"{TRUNCATED}: it read {reported:,} tokens of {ours}; {how}{advice}" if cut else None
 
@@ -46,31 +48,42 @@ def doubt_of_count(facts: RequestFacts, reported: int | None) -> str | None:
     return DOUBT if uncounted and looks_short(facts, reported) else None
 
 
-def cut_sizes(counted: Collection[tuple[RequestFacts, int]]) -> set[int]:
-    """The counts that mean a cut, where only a server's replies taken together show it."""
-    like_words = [(facts, size) for facts, size in counted if counts_words(facts, size)]
-    in_tokens = sum(size > facts.words for facts, size in counted) > 2 * len(like_words)
-    by_chance = {
-        size for facts, size in like_words if in_tokens and size < 0.95 * facts.least_tokens
-    }
-    return by_chance.union(filter(None, [_ceiling(counted)]))
+def cut_sizes(counted: Collection[tuple[RequestFacts, int]], known: Collection[int]) -> set[int]:
+    """The counts that mean a cut, where only a server's replies taken together show it.
+
+    `known` has counts that an earlier release found to be cuts.
+    """
+    cut = [(f, size) for f, size in counted if truncation(replace(f, cut_size=None), size)]
+    sizes = {*known, *(size for _, size in cut), *filter(None, [_ceiling(counted)])}
+    found = {size for f, size in counted if any(abs(size - each) <= _SLACK for each in sizes)}
+    if (
+        cut and max(sizes) - min(sizes) > 2 * _SLACK
+    ):  # No fixed size, so any long prompt may be cut.
+        shortest = min(facts.estimated_tokens for facts, _ in cut)
+        found |= {size for facts, size in counted if facts.estimated_tokens > 0.95 * shortest}
+    # A server that counts words has read all of a prompt whose words it reports.
+    in_words = [size for facts, size in counted if counts_words(facts, size)]
+    in_tokens = sum(size > facts.words for facts, size in counted) > 2 * len(in_words)
+    return found if in_tokens else found.difference(in_words)
 
 
 def _ceiling(counted: Collection[tuple[RequestFacts, int]]) -> int | None:
-    """The size to which a server cuts, if the longest of these prompts all have that one count.
+    """The size to which a server cuts, if three or more of its longest prompts have that count.
 
     That is no coincidence if they differ in length, or if it is the size of a usual window.
     """
     most = max((reported for _, reported in counted), default=0)
-    level = [facts for facts, reported in counted if reported == most]
+    usual_window = most >= _SMALLEST_WINDOW and abs(most - 2 ** round(math.log2(most))) <= 4
+    lowest = most - _SLACK * usual_window
+    level = [facts for facts, reported in counted if reported >= lowest]
     if most < _SMALLEST_WINDOW or len(level) < 3 or any(counts_words(f, most) for f in level):
         return None
-    sizes = [facts.estimated_tokens for facts in level]
-    shortest = min(facts.least_tokens for facts in level)
-    below = sum(facts.least_tokens > shortest for facts, reported in counted if reported < most)
-    differ = max(sizes) - min(sizes) >= 8 and len(level) > 3 + 10 * below
-    usual_window = abs(most - 2 ** round(math.log2(most))) <= 4 and not below
-    return most if (differ or usual_window) and most < 1.3 * max(sizes) else None
+    sizes, shortest = [f.estimated_tokens for f in level], min(f.least_tokens for f in level)
+    # A longer prompt with a lower count speaks against it, as does a count well above our estimate.
+    against = sum(f.least_tokens > shortest for f, reported in counted if reported < lowest)
+    differ = max(sizes) > 1.03 * min(sizes) or (max(sizes) > min(sizes) and _is_round(most))
+    shown = (differ and len(level) > 3 + 10 * against) or (usual_window and not against)
+    return most if shown and most < 1.3 * max(sizes) else None
 
 
 def shortened_reply(
@@ -79,16 +92,16 @@ def shortened_reply(
     """Say how the server cut a reply that ended for length, unless its own budget ran out."""
     if not made or made >= facts.max_tokens:
         return None
-    total, window = (read or 0) + made, limits.window
+    total, window, short_by = (read or 0) + made, limits.window, facts.max_tokens - made
     cut = f"the server cut the reply to {made:,} of {facts.max_tokens:,} tokens"
-    if total >= window - 8 if window else _is_round(total):
+    if window and total >= window - _SLACK:
         return f"{cut} to fit its window"
     # Some servers, such as Gemini's, stop a little early or leave a few tokens uncounted.
-    near = facts.max_tokens - made <= max(
-        0.2 * facts.max_tokens if window else 0.1 * facts.max_tokens, 4
-    )
-    spent = near and 2 * made > facts.max_tokens and not _is_round(made)
-    return None if spent else f"{cut}, for its window or a limit of its own"
+    if short_by <= 4 and made > short_by:
+        return None
+    near = short_by <= (0.2 if window else 0.1) * facts.max_tokens
+    at_a_limit = _is_round(made) or (not window and _is_round(total))
+    return None if near and not at_a_limit else f"{cut}, for its window or a limit of its own"
 
 
 def _is_round(tokens: int) -> bool:

@@ -24,7 +24,7 @@ _TOO_LONG = re.compile(
     r"|(?:payload|request)_too_large"
 )
 _FILTERED = re.compile(
-    r"content_filter(?:ed)?|content_policy_violation|responsibleaipolicyviolation|invalid_prompt"
+    r"content_filter(?:ed)?|content_policy_violation|responsibleaipolicyviolation"
     r"|(?:cyber|bio)_policy|moderation_blocked|data_?inspection_?failed|prohibited_content"
 )
 _NO_ACCESS = re.compile(r"model_not_found|deploymentnotfound|invalid_api_key|api_key_invalid")
@@ -42,8 +42,10 @@ _SAYS_FILTERED = re.compile(
     r"(?:content (?:filter|polic|management)|safety (?:filter|system)|usage polic)"
     r"|contentpolicyviolationerror|content exists risk"
 )
-_SAYS_BROKEN = re.compile(r"unavailable|unreachable|could not|connect|timed? ?out|not configured")
-_SAYS_BUDGET_SPENT = re.compile(r"(?:max_\w*tokens|output limit)[^.]{0,40}(?:was|been) reached")
+_SAYS_BROKEN = re.compile(
+    r"unavailable|unreachable|could not|connect|timed? ?out|not configured|internal"
+)
+_SAYS_BUDGET_SPENT = re.compile(r"max_\w*tokens[^.]{0,40}(?:was|been) reached")
 _SAYS_NO_ACCESS = re.compile(
     r"is pinned to|not a valid model|invalid model name|api key not valid|incorrect api key"
 )
@@ -104,6 +106,8 @@ def read_error(status: int, body: Any) -> Fault:
     if unclear and _SAYS_TOO_LONG.search(words):
         return Fault("too_long", said)
     flagged = coded(_FILTERED) or any(layer.get("flagged_input") for layer in layers)
+    # OpenAI gives this code to a malformed prompt too.
+    flagged |= "invalid_prompt" in codes and re.search("flagged|policy|safety", words) is not None
     if (flagged and (unclear or status in (403, 451))) or (
         unclear and _SAYS_FILTERED.search(words)
     ):
@@ -157,5 +161,8 @@ def retry_after(headers: Mapping[str, str]) -> float | None:
             continue
         if math.isfinite(seconds):
             return max(seconds, 0.0)
-    date = email.utils.parsedate_tz(headers.get("retry-after", ""))
-    return max(email.utils.mktime_tz(date) - time.time(), 0.0) if date else None
+    try:
+        date = email.utils.parsedate_to_datetime(headers.get("retry-after", ""))
+        return max(date.timestamp() - time.time(), 0.0)
+    except (ValueError, OverflowError):
+        return None

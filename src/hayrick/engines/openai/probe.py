@@ -1,11 +1,12 @@
 """What a server says of its model and how it answers a fixed prompt, and whether that changed.
 
-Servers are noisy, so a difference counts only if it is well above that between repeated probes.
+Servers are noisy, so a difference counts only if it is above the usual one between repeated probes.
 """
 
-import contextlib
+import difflib
 import itertools
 import statistics
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -19,14 +20,12 @@ from hayrick.engines.openai.errors import parse_body
 if TYPE_CHECKING:
     from hayrick.engines.openai.client import Client
 
-import difflib
-
 # It has many likely continuations, so that a small change in the weights moves their odds.
 PROBE = (
     "Continue this list of unrelated words, without comment: harbour, quartz, seventeen, velvet,"
 )
-_DECODING = Decoding(max_tokens=12)
-_ALTERNATIVES = 5
+_DECODING = Decoding(max_tokens=32)
+_ALTERNATIVES, _TRIES, _LONGEST_WAIT = 5, 4, 30.0
 _SECONDS = 120.0  # A server may load the model on its first request.
 # Of a model's entry in /models. Others, such as `created`, change with every request or start.
 _DESCRIPTION = (
@@ -39,12 +38,13 @@ _DESCRIPTION = (
 class Answer:
     text: str
     logprobs: list[dict[str, float]]  # The likeliest tokens at each place, if the server says.
-    served_model: str | None = None
+    served_model: str
 
 
 def describe(listing: Any, model: str) -> dict[str, str]:
     entry = wire.listed_entry(listing, model)
-    return {".".join(path): str(v) for path in _DESCRIPTION if (v := wire.dig(entry, *path))}
+    fields = {".".join(path): wire.dig(entry, *path) for path in _DESCRIPTION}
+    return {name: well_formed(str(value)) for name, value in fields.items() if value}
 
 
 def probe(client: "Client", replica: int) -> Answer | None:
@@ -54,18 +54,29 @@ def probe(client: "Client", replica: int) -> Answer | None:
     body = wire.request_body(Request(prompt, _DECODING), settings)
     body = {name: value for name, value in body.items() if name not in settings.omit}
     chat = {"logprobs": True, "top_logprobs": _ALTERNATIVES}
-    timeout = min(settings.timeout or _SECONDS, _SECONDS)
-    for extra in (chat if settings.mode == "chat" else {"logprobs": _ALTERNATIVES}, {}):
+    logprobs = chat if settings.mode == "chat" else {"logprobs": _ALTERNATIVES}
+    route = wire.route(prompt)
+    try:
+        return _ask(client, replica, route, body | logprobs) or _ask(client, replica, route, body)
+    except Fault:
+        return None
+
+
+def _ask(client: "Client", replica: int, route: str, body: dict[str, Any]) -> Answer | None:
+    """None if the server refuses, or stays busy. Raises a Fault if it does not respond."""
+    timeout = min(client.settings.timeout or _SECONDS, _SECONDS)
+    for tries in range(1, _TRIES + 1):
+        response = client.call("post", route, timeout, replica, body=body)
         try:
-            response = client.call("post", wire.route(prompt), timeout, replica, body=body | extra)
-        except Fault:
-            return None
-        with contextlib.suppress(Fault):
             said = wire.read_response(response.status, answer := parse_body(response.body))
-            text = well_formed(f"{said.reasoning or ''}{said.text}")
-            return Answer(
-                text, _logprobs(wire.dig(answer, "choices", 0, "logprobs")), said.served_model
-            )
+        except Fault as fault:
+            if not fault.may_pass or tries == _TRIES:
+                break
+            time.sleep(min(response.retry_after or fault.wait or 0.2 * tries, _LONGEST_WAIT))
+        else:
+            text, name = f"{said.reasoning or ''}{said.text}", said.served_model or ""
+            logprobs = _logprobs(wire.dig(answer, "choices", 0, "logprobs"))
+            return Answer(well_formed(text), logprobs, well_formed(name))
     return None
 
 
@@ -99,8 +110,11 @@ def distance(first: Answer, second: Answer) -> float:
 
 
 def are_alike(known: Sequence[Answer], now: Sequence[Answer], tolerance: float) -> bool:
-    """Whether two sets of answers can be one model's. With either set empty, nothing says no."""
+    """Whether two sets of answers can be one model's. With either set empty, nothing says no.
+
+    The median leaves out an odd one, such as the first answer, made without the prefix cache.
+    """
     pairs = (pair for each in (known, now) for pair in itertools.combinations(each, 2))
-    noise = max(itertools.starmap(distance, pairs), default=0.0)
+    noise = statistics.median_low([*itertools.starmap(distance, pairs)] or [0.0])
     nearest = min(itertools.starmap(distance, itertools.product(known, now)), default=0.0)
-    return nearest <= max(tolerance, 2 * noise)
+    return nearest <= max(tolerance, noise)

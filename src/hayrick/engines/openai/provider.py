@@ -5,7 +5,8 @@ import datetime
 import difflib
 import os
 import threading
-from contextlib import AbstractContextManager, closing
+from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
@@ -13,12 +14,12 @@ from urllib.parse import urlsplit
 from hayrick.config.models import Prices
 from hayrick.core import console
 from hayrick.core.errors import HayrickError, some_of
-from hayrick.core.replies import Completion, Response, is_dated
-from hayrick.engines.base import FREE, Capabilities, Engine, Model, ModelIdentity, Provider
+from hayrick.core.replies import Completion, Response
+from hayrick.engines.base import Capabilities, Engine, Model, ModelIdentity, Provider
 from hayrick.engines.openai import wire
 from hayrick.engines.openai.errors import parse_body
 from hayrick.engines.openai.prices import is_known_provider, published_prices
-from hayrick.engines.openai.recognition import Sighting, look, sightings
+from hayrick.engines.openai.recognition import OWN_SERVERS, Sighting, look, sightings
 from hayrick.engines.openai.settings import OPENAI_URL, OpenAISettings, check_url, is_default_server
 from hayrick.storage.store import Store
 from hayrick.storage.workspace import Workspace
@@ -28,7 +29,6 @@ if TYPE_CHECKING:
     from hayrick.engines.openai.engine import OpenAIEngine
 
 _OLLAMA_PORT = 11434
-_OWN_SERVERS = ("vllm", "sglang", "llamacpp", "lmdeploy", "library", "ollama")
 _LISTING_ALL = ("vllm", "lmdeploy", "library", "system", "openai-internal")  # By `owned_by`.
 _CLOSED_HOSTS = ("generativelanguage.googleapis.com", "api.anthropic.com", "api.x.ai")
 
@@ -68,8 +68,7 @@ class OpenAIProvider(Provider[OpenAISettings]):
             # With the server gone, its stored replies can still be scored.
             with contextlib.suppress(HayrickError), closing(_client(model, store)) as client:
                 replica, listing = next(iter(_listings(client, warn=False).items()))
-                if not _is_gateway(model, listing, latest):
-                    latest = look(client, replica, listing, model, store)
+                latest = look(client, replica, listing, model, store)
         model = replace(model, open_weights=_has_open_weights(model.settings, latest))
         served = {"served": latest.tag} if latest and latest.tag else {}
         alterations = prefill_alterations(model, store)
@@ -97,10 +96,14 @@ class OpenAIProvider(Provider[OpenAISettings]):
         windows = (wire.read_window(listing, model.settings.model) for listing in listings)
         return min(filter(None, windows), default=None)
 
+    @contextlib.contextmanager
     def start(
         self, model: OpenAIModel, workspace: Workspace, cancelled: threading.Event
-    ) -> AbstractContextManager[Engine]:
-        return closing(_client(model, workspace.store))
+    ) -> Iterator[Engine]:
+        with closing(_client(model, workspace.store)) as engine:
+            yield engine
+            if not cancelled.is_set():
+                engine.require_unchanged()
 
     def parse(self, response: Response, prefill: str) -> Completion:
         return wire.read_response(response.status, parse_body(response.body), prefill)
@@ -143,18 +146,7 @@ def _is_hosted(settings: OpenAISettings) -> bool:
 def _has_open_weights(settings: OpenAISettings, latest: Sighting | None) -> bool | None:
     if settings.is_openai or settings.host in _CLOSED_HOSTS:
         return False
-    return True if latest and latest.software in _OWN_SERVERS else None
-
-
-def _is_gateway(model: OpenAIModel, listing: Any, latest: Sighting | None) -> bool:
-    """Whether an unknown host leads to a hosted API: it has a price, or it dates its names."""
-    entry = wire.listed_entry(listing, model.settings.model)
-    if entry.get("owned_by") in _OWN_SERVERS or entry.get("root", entry.get("id")) != entry.get(
-        "id"
-    ):
-        return False
-    names = {answer.served_model or "" for answer in latest.answers} if latest else set()
-    return model.settings.prices not in (None, FREE) or any(map(is_dated, names))
+    return True if latest and latest.software in OWN_SERVERS else None
 
 
 def _api_keys(settings: OpenAISettings) -> dict[str, str]:

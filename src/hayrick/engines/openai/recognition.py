@@ -7,7 +7,7 @@ own identity, and any other gets a further entry in it, so its requests have key
 import contextlib
 import datetime
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -15,7 +15,9 @@ from hayrick.core import console
 from hayrick.core.errors import HayrickError
 from hayrick.core.files import plain, read_json, write_json
 from hayrick.core.hashing import digest, short
-from hayrick.engines.base import Model
+from hayrick.core.replies import DATE
+from hayrick.core.text import well_formed
+from hayrick.engines.base import FREE, Model
 from hayrick.engines.openai import wire
 from hayrick.engines.openai.probe import Answer, are_alike, describe, probe
 from hayrick.storage.store import Store
@@ -23,7 +25,8 @@ from hayrick.storage.store import Store
 if TYPE_CHECKING:
     from hayrick.engines.openai.client import Client
 
-_ANSWERS_KEPT, _MOST_ANSWERS = 3, 8
+OWN_SERVERS = ("vllm", "sglang", "llamacpp", "lmdeploy", "library", "ollama", "organization_owner")
+_ANSWERS_KEPT, _MOST_ANSWERS = 4, 8
 # In log-probability. Other hardware, such as another replica's, moves it more than a restart does.
 _SAME_SERVER, _OTHER_SERVER = 0.03, 0.25
 
@@ -32,12 +35,12 @@ _SAME_SERVER, _OTHER_SERVER = 0.03, 0.25
 class Sighting:
     """A model as a server showed it."""
 
-    tag: str | None  # What it adds to the identity.
+    tag: str | None = None  # What it adds to the identity.
     url: str
     description: dict[str, str]
-    answers: list[Answer]
-    software: str | None  # As the listing's `owned_by` names it.
-    seen: str
+    answers: list[Answer] = field(default_factory=list)
+    software: str  # As the listing's `owned_by` names it.
+    seen: str = ""
     format: Literal[1] = 1
 
 
@@ -51,68 +54,102 @@ def _folder(store: Store, identity: Mapping[str, Any]) -> Path:
     return store.root / "servers" / digest({k: v for k, v in identity.items() if k != "served"})
 
 
+def is_gateway(model: Model[Any], sighting: Sighting) -> bool:
+    """Whether an unknown host leads to a hosted API: it has a price, or it dates its names."""
+    name = sighting.description.get("id")
+    if sighting.software in OWN_SERVERS or sighting.description not in (
+        {},
+        {"id": name},
+        {"id": name, "root": name},
+    ):
+        return False
+    dated = any(DATE.search(answer.served_model) for answer in sighting.answers)
+    return dated or model.settings.prices not in (None, FREE)
+
+
 def look(client: "Client", replica: int, listing: Any, model: Model[Any], store: Store) -> Sighting:
     """Find which model a replica serves, and note it if that is news."""
-    url, known = client.settings.base_url[replica], sightings(store, model.identity)
-    description, answers = describe(listing, model.settings.model), list[Answer]()
-    latest = list({each.tag: each for each in reversed(known)}.values())
-    candidates = [
-        each
-        for each in sorted(latest, key=known.index)
-        if each.url != url
-        or not (description and each.description)
-        or each.description == description
-    ]
-    tolerances = [_SAME_SERVER if each.url == url else _OTHER_SERVER for each in candidates]
-    match = _first_alike(client, replica, candidates, tolerances, answers)
-    if match and match is known[0] and (match.answers or not answers) and match.url == url:
-        return match
-    while 0 < len(answers) < _ANSWERS_KEPT and (answer := probe(client, replica)):
-        answers.append(answer)
-    now = datetime.datetime.now(datetime.UTC).isoformat(timespec="microseconds")
-    tag = (
-        match.tag if match else short(digest(plain([description, answers[:1]]))) if known else None
+    known, name = sightings(store, model.identity), model.settings.model
+    software = well_formed(str(wire.listed_entry(listing, name).get("owned_by") or ""))
+    now = Sighting(
+        url=client.settings.base_url[replica],
+        description=describe(listing, name),
+        software=software,
     )
-    sighting = Sighting(
-        tag=tag,
-        url=url,
-        description=description,
-        answers=match.answers if match and match.answers and match.url == url else answers,
-        software=str(wire.listed_entry(listing, model.settings.model).get("owned_by") or "")
-        or None,
-        seen=now,
-    )
-    write_json(_folder(store, model.identity) / f"{digest(plain(sighting))}.json", sighting)
+    # A later sighting of a model stands for its earlier ones.
+    candidates = [each for each in known if each is next(k for k in known if k.tag == each.tag)]
+    if is_gateway(model, replace(now, answers=known[0].answers if known else [])):
+        match = next((each for each in candidates if _may_be(each, now)), None)
+    else:
+        match, now = _probe_for(candidates, now, client, replica)
+        if match and match.answers and not now.answers:
+            console.warn(
+                f"{model.label}: {now.url} does not answer, so it is taken to be unchanged."
+            )
+    if match and match.url == now.url and (match.answers or not now.answers):
+        now = replace(now, answers=match.answers)
+        if match is known[0]:
+            return match
+    while 0 < len(now.answers) < _ANSWERS_KEPT and (answer := probe(client, replica)):
+        now = replace(now, answers=[*now.answers, answer])
+    tag = match.tag if match else _new_tag(now) if known else None
     if known and tag != known[0].tag:
         which = "an earlier model again" if match else "another model, which is asked afresh"
-        console.say(f"{model.label}: {url} now serves {which}. The earlier scores stay.")
+        console.say(f"{model.label}: {now.url} now serves {which}. The earlier scores stay.")
+    return _note(replace(now, tag=tag), model, store)
+
+
+def _new_tag(sighting: Sighting) -> str:
+    return short(digest(plain([sighting.tag, sighting.description, sighting.answers[:1]])))
+
+
+def _note(sighting: Sighting, model: Model[Any], store: Store) -> Sighting:
+    now = datetime.datetime.now(datetime.UTC).isoformat(timespec="microseconds")
+    sighting = replace(sighting, seen=now)
+    write_json(_folder(store, model.identity) / f"{digest(plain(sighting))}.json", sighting)
     return sighting
 
 
-def _first_alike(
+def set_aside_replies(sighting: Sighting, model: Model[Any], store: Store) -> None:
+    """Give a model a new tag, so that the replies under its present one are never used again."""
+    _note(replace(sighting, tag=_new_tag(sighting)), model, store)
+
+
+def _may_be(known: Sighting, now: Sighting) -> bool:
+    """Whether the names allow it. Another replica may keep the same weights at another path."""
+    served = [{answer.served_model for answer in each.answers} for each in (known, now)]
+    described = known.description and now.description
+    renamed = (all(served) and served[0].isdisjoint(served[1])) or (
+        described and known.description != now.description
+    )
+    return known.url != now.url or not renamed
+
+
+def _probe_for(
+    candidates: Sequence[Sighting],
+    now: Sighting,
     client: "Client",
     replica: int,
-    candidates: Sequence[Sighting],
-    tolerances: Sequence[float],
-    answers: list[Answer],
-) -> Sighting | None:
-    """Probe, into `answers`, until one of the candidates is recognized or all are ruled out."""
-    for _ in range(_MOST_ANSWERS if candidates else 1):
-        answer = probe(client, replica)
-        answers += filter(None, [answer])
-        for candidate, tolerance in zip(candidates, tolerances, strict=True):
-            if are_alike(candidate.answers, answers, tolerance):
-                return candidate
-    return None
+    coarse: bool = False,
+) -> tuple[Sighting | None, Sighting]:
+    """Probe until a candidate is recognized or all are ruled out. Gives it, and `now` as probed."""
+    for _ in range(_MOST_ANSWERS):
+        if answer := probe(client, replica):
+            now = replace(now, answers=[*now.answers, answer])
+        possible = [each for each in candidates if _may_be(each, now)]
+        for each in possible:
+            tolerance = _OTHER_SERVER if coarse or each.url != now.url else _SAME_SERVER
+            if are_alike(each.answers, now.answers, tolerance):
+                return each, now
+        if not (answer and possible):
+            break
+    return None, now
 
 
-def still_serves(client: "Client", replica: int, expected: Sighting) -> bool:
-    """A coarser check, for use in the middle of a run."""
-    if client.settings.base_url[replica] == expected.url:
-        with contextlib.suppress(HayrickError):
-            description = describe(client.listing(replica), client.settings.model)
-            if description and expected.description and description != expected.description:
-                return False
-    return not expected.answers or bool(
-        _first_alike(client, replica, [expected], [_OTHER_SERVER], [])
-    )
+def still_serves(client: "Client", replica: int, expected: Sighting) -> bool | None:
+    """A coarser check, for use during a run. None if the server does not answer the probe."""
+    now = replace(expected, url=client.settings.base_url[replica], answers=[])
+    with contextlib.suppress(HayrickError):
+        now = replace(now, description=describe(client.listing(replica), client.settings.model))
+    match, now = _probe_for([expected], now, client, replica, coarse=True)
+    return None if match and expected.answers and not now.answers else bool(match)
