@@ -1,6 +1,5 @@
 """The scheduled evaluation: reproduce, check, commit, push and publish."""
 
-import contextlib
 import datetime
 import sys
 from collections.abc import Callable
@@ -11,16 +10,19 @@ from prefect.cache_policies import NO_CACHE
 from prefect.runtime import task_run
 from prefect.states import Cancelled, Completed, Failed
 
+from hayrick.benchmarks.own.loading import FOLDER as TASKS_FOLDER
 from hayrick.config import params
-from hayrick.core import git
+from hayrick.core import console, git
 from hayrick.core.errors import HayrickError, IncompleteError
 from hayrick.core.files import read_json, write_json
 from hayrick.core.locks import BusyError
 from hayrick.flows.server import PARENT_TASK
 from hayrick.planning.settings import Settings, load_settings
 from hayrick.provenance.gate import check_drops
-from hayrick.provenance.history import current_scores
+from hayrick.provenance.history import current_scores, stores_of
+from hayrick.provenance.privacy import shareable
 from hayrick.reporting import tables
+from hayrick.scoring.records import Summary
 from hayrick.storage.workspace import Workspace
 from hayrick.tokens.pins import LOCK_FILE
 from hayrick.versioning import dvc
@@ -71,18 +73,31 @@ def reproduce(workspace: Workspace) -> None:
     """Date the trials and run the pipeline. An incomplete result is left for `check`."""
     upgrade_if_unedited(workspace.root)
     document = params.read_document(workspace.params)
-    fresh = params.parse_document(document, Settings).schedule.fresh
+    settings = params.parse_document(document, Settings)
+    fresh = settings.schedule.fresh
     for label, model in document["models"].items():
         if str(label) in fresh:
             model["trial"] = _today()
     params.save(document, workspace.params, changed=bool(fresh))
-    with contextlib.suppress(IncompleteError):
+    try:
         dvc.reproduce(workspace, {PARENT_TASK: str(task_run.id)})
+    except IncompleteError:
+        return
+    except HayrickError as error:
+        data = settings.data
+        folders = [data.documents, *(each.documents for each in data.overrides.values())]
+        if not (data.questions or any(folders) or workspace.locate(TASKS_FOLDER).is_dir()):
+            raise
+        console.say(f"error: {error}")
+        raise HayrickError(
+            "The pipeline failed. Its message may quote your own files, so it is only in the "
+            "worker's output; 'hayrick run' shows it too."
+        ) from None
 
 
 def check(workspace: Workspace) -> None:
     """Raise if a score that no earlier run has tested has dropped, or if any is incomplete."""
-    scores, gate = current_scores(workspace), load_settings(workspace.params).gate
+    scores, gate = _shared_scores(workspace), load_settings(workspace.params).gate
     problems = [tables.incompleteness(scores)]
     if gate and scores:
         # Each score alerts once, or one bad checkpoint would fail every later run.
@@ -108,7 +123,12 @@ def push(workspace: Workspace) -> None:
 
 
 def publish(workspace: Workspace) -> None:
-    create_markdown_artifact(tables.as_markdown(current_scores(workspace)), key="hayrick-scores")
+    create_markdown_artifact(tables.as_markdown(_shared_scores(workspace)), key="hayrick-scores")
+
+
+def _shared_scores(workspace: Workspace) -> list[Summary]:
+    """Whatever a flow says of them is kept on a Prefect server, which others may read."""
+    return shareable(stores_of(workspace), current_scores(workspace))
 
 
 def _today() -> str:

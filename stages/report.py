@@ -3,7 +3,8 @@
 import shutil
 
 from hayrick.core.files import fresh_folder
-from hayrick.provenance.history import current_scores
+from hayrick.provenance.history import current_scores, stores_of
+from hayrick.provenance.privacy import shareable
 from hayrick.reporting import tables
 from hayrick.reporting.ranking import Ranking
 from hayrick.reporting.site import Views, write_site
@@ -11,12 +12,16 @@ from hayrick.stages.runner import main
 from hayrick.storage.workspace import Workspace
 
 
-def run(workspace: Workspace, ranking: Ranking | None = None) -> Views:
+def run(
+    workspace: Workspace, ranking: Ranking | None = None, *, include_documents: bool = False
+) -> Views:
     # Written aside, so that a failure leaves the last report as it was.
     scores, draft = current_scores(workspace), fresh_folder(workspace.private / "report")
+    if not include_documents:
+        scores = shareable(stores_of(workspace), scores)
     (draft / "scores.md").write_bytes(tables.as_markdown(scores).encode())
     (draft / "scores.csv").write_bytes(tables.as_csv(scores).encode())
-    views = write_site(workspace, scores, draft, ranking)
+    views = write_site(workspace, scores, draft, ranking, include_documents=include_documents)
     fresh_folder(workspace.data / "report").rmdir()
     shutil.move(draft, workspace.data / "report")
     return views

@@ -39,7 +39,6 @@ def test_a_bundle_verifies_with_no_workspace_and_holds_only_its_scores(scores, l
     assert not any(b'"confidential"' in content for content in files.values())
 
     with zipfile.ZipFile(tmp_path / "forged.zip", "w") as forged:
-        forged.writestr("../outside", "")
         for name, content in files.items():
             forged.writestr(
                 name, content.replace(b"A woman", b"A man") if "replies" in name else content

@@ -49,7 +49,7 @@ def test_questions_are_asked_at_each_depth_and_without_documents(lab, run, tmp_p
     shutil.rmtree(lab.root / "contracts")
     lab.configure("starter", {"engine": "openai", "model": "other"})
     assert verification(lab, score) == verification(lab, control) == "verified"
-    hayrick.bundle(tmp_path / "b.zip", score.score_id, workspace=lab.root)
+    hayrick.bundle(tmp_path / "b.zip", score.score_id, include_documents=True, workspace=lab.root)
     assert hayrick.audit(score.score_id, verify=True, bundle=tmp_path / "b.zip")["verified"]
 
 

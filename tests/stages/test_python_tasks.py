@@ -66,7 +66,7 @@ def test_a_bundles_code_is_never_run(lab, run, tmp_path):
     marker = tmp_path / "ran"
     score = run(f"{EXAMPLE}open({str(marker)!r}, 'w').close()\n")
     marker.unlink()
-    hayrick.bundle(tmp_path / "b.zip", workspace=lab.root)
+    hayrick.bundle(tmp_path / "b.zip", include_documents=True, workspace=lab.root)
     shown = lab.hayrick("audit", score.score_id, "--verify", "--bundle", tmp_path / "b.zip").stdout
     assert EARLIER in shown
     assert not marker.exists()

@@ -8,8 +8,14 @@ from typing import Any
 from hayrick.core.errors import HayrickError
 from hayrick.core.files import plain, user_path
 from hayrick.core.hashing import digest
-from hayrick.provenance.findings import VERIFIED, Verification
-from hayrick.provenance.history import find_details, find_id, find_record, superseded
+from hayrick.provenance.findings import VERIFIED, Omissions, Verification
+from hayrick.provenance.history import (
+    current_scores,
+    find_details,
+    find_id,
+    find_record,
+    superseded,
+)
 from hayrick.scoring.records import Details, Provenance, Record, Summary
 from hayrick.storage.store import Store
 from hayrick.storage.workspace import Workspace
@@ -52,16 +58,19 @@ def audit_scores(
 ) -> list[Audit]:
     """With a bundle and no ids, every score that the bundle was made for."""
     if bundle:
-        from hayrick.provenance.bundles import open_bundle
+        from hayrick.provenance.unpacking import open_bundle
 
         with open_bundle(user_path(bundle)) as (store, manifest):
-            sources = {"left_out": manifest.left_out, "mirror": mirror and user_path(mirror)}
-            return [_audit([store], id_, verify, **sources) for id_ in score_ids or manifest.scores]
+            folder = user_path(mirror) if mirror else None
+            omitted = Omissions(manifest.left_out, manifest.without_text, folder)
+            wanted = score_ids or dict.fromkeys(manifest.scores)
+            return [_audit([store], each, verify, omitted) for each in wanted]
     place = Workspace.find(workspace)
     stores = stores_with(place, score_ids, whole=verify)
     for score_id in score_ids if verify else ():
         _load_code(place, stores, score_id)
-    return [_audit(stores, score_id, verify) for score_id in score_ids]
+    listed = current_scores(place) if verify else []
+    return [_audit(stores, score_id, verify, Omissions(), listed) for score_id in score_ids]
 
 
 def _load_code(workspace: Workspace, stores: Sequence[Store], score_id: str) -> None:
@@ -75,12 +84,18 @@ def _load_code(workspace: Workspace, stores: Sequence[Store], score_id: str) -> 
     load_code_of(workspace, [provenance.spec] if provenance else [])
 
 
-def _audit(stores: Sequence[Store], prefix: str, verify: bool, **sources: Any) -> Audit:
+def _audit(
+    stores: Sequence[Store],
+    prefix: str,
+    verify: bool,
+    omitted: Omissions,
+    listed: Sequence[Summary] = (),
+) -> Audit:
     score_id, verification = find_id(stores, prefix)[1], None
     if verify:
         from hayrick.provenance import verify as verifying
 
-        verification = verifying.verify(stores, prefix, **sources)
+        verification = verifying.verify(stores, prefix, omitted, listed)
     try:
         record = find_record(stores, prefix)
         details = find_details(stores, record) if record.provenance else None

@@ -35,14 +35,26 @@ def bundle(
     score_ids: Sequence[str] | str = (),
     *,
     leave_out: Sequence[str] | str = (),
+    include_documents: bool = False,
     workspace: str | Path | None = None,
 ) -> list[str]:
     """Write scores (by default the current ones) to one file that verifies anywhere.
 
     `leave_out` names source files that may not be redistributed, or is "all". Returns the ids.
+    Of a score on your own files it holds only figures, names and hashes. `include_documents` adds
+    your documents, questions and code, and the replies to them, which recomputing it needs.
     """
     stores, records = _find_records(score_ids, workspace, whole=True)
-    return write_bundle(stores, records, user_path(output), as_list(leave_out)).scores
+    manifest = write_bundle(
+        stores, records, user_path(output), as_list(leave_out), include_documents=include_documents
+    )
+    if private := len(manifest.without_text):
+        console.say(
+            f"Your own files, and the answers and replies about them, are left out of "
+            f"{console.count(private, 'score')}, which a reader therefore cannot recompute. "
+            "--include-documents adds them."
+        )
+    return manifest.scores
 
 
 def results(

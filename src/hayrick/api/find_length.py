@@ -20,6 +20,7 @@ from hayrick.planning.plans import Evaluation, RunPlan
 from hayrick.planning.resolve import make_plans, open_pins, require_scorers
 from hayrick.planning.selection import Selection, select
 from hayrick.planning.specs import with_search_defaults
+from hayrick.provenance.privacy import is_private, without_quotations
 from hayrick.scoring.evaluations import keep_scores
 from hayrick.scoring.records import SampleScore, Summary
 from hayrick.stages.scratch import scratch_run
@@ -95,6 +96,8 @@ def search_lengths(
                     ((summary, samples, _),) = keep_scores(place)
             except LengthError as error:
                 raise _OutOfReachError(evaluation.spec.limit, str(error)) from None
+            if is_private(evaluation.spec):  # A search's notes are kept in git.
+                summary = replace(summary, notes=without_quotations(summary.notes))
             return summary, samples
 
         for ladder in _ladders(plans.run):

@@ -21,13 +21,15 @@ def report(
     ranking: str | Path | None = None,
     export: str | Path | None = None,
     formats: Sequence[str] | None = None,
+    include_documents: bool = False,
     workspace: str | Path | None = None,
 ) -> Path:
     """Write the last run's report, and return the path of its `index.html`.
 
     `ranking` is a CSV file to correlate the scores with. It has the columns `model` and either
     `rank` or `score`. `export` is a folder for every table and figure, in the given `formats`: by
-    default all of "md", "csv", "tex", "svg" and "png".
+    default all of "md", "csv", "tex", "svg" and "png". The site shows no prompt, answer key or
+    reply of a task on your own files, unless `include_documents` is set.
     """
     place = Workspace.find(workspace)
     chosen = [formats] if isinstance(formats, str) else formats or _FORMATS
@@ -43,7 +45,7 @@ def report(
             raise HayrickError(
                 "There are no scores to report. Run 'hayrick run', or in a fresh clone 'dvc pull'."
             )
-        views = stage.run(place, outside)
+        views = stage.run(place, outside, include_documents=include_documents)
         with open_dvc(place) as repo:  # Otherwise DVC would see a modified output and rerun.
             repo.commit("report", force=True, relink=False)
     if folder:

@@ -43,6 +43,7 @@ def _audit_sections(found: Audit) -> Sections:
     if checked := found.verification:
         yield "Checked", _lines(checked.checked.items())
         yield "Not redone", _lines(checked.not_recomputed.items())
+        yield "As stated", "" if checked.broken_link else checked.as_stated
         release = f"; {checked.recompute_with} can recompute it" if checked.recompute_with else ""
         yield "Result", breakage(found) or checked.status + release
 

@@ -9,6 +9,7 @@ from hayrick.engines import ENGINES
 
 _MIRROR = "--mirror", "DIR", "read data from this folder instead of downloading"
 _TOKENIZER = "--tokenizer", "NAME", "the Hub repository or folder that counts tokens"
+_DOCUMENTS = "--include-documents", "", "add your own documents, questions and the replies to them"
 _SCORE_IDS = "score_ids", "SCORE_ID", "default: the current scores"
 
 
@@ -88,12 +89,14 @@ def make_parser() -> argparse.ArgumentParser:
     add("--ranking", "FILE", "a CSV of 'model' and 'rank' or 'score' to correlate with")
     add("--export", "DIR", "also write each table and figure into this folder")
     add("--format", "F", "md, csv, tex, svg or png; repeatable (default: all)", append_to="formats")
+    add(*_DOCUMENTS)
 
     add = command("bundle", "write scores to one file that verifies anywhere")
     add(*_SCORE_IDS, nargs="*")
     add("--output -o", "FILE", "the ZIP file to write", required=True)
     source = "a source file's name, or 'all'; repeatable"
     add("--leave-out", "SOURCE", source, append_to="leave_out", default=[])
+    add(*_DOCUMENTS)
 
     add = command("results", "write scores in the Every Eval Ever schema")
     add(*_SCORE_IDS, nargs="*")

@@ -61,27 +61,33 @@ def _facts(
         )
 
 
+def rule_names(count: int, limit: int | None) -> list[str]:
+    """The rules for a dataset of `count` samples, as its record lists them."""
+    return [
+        "sample keys are unique",
+        f"there are {count} samples, as chosen",
+        "they are the chosen ones, in order",
+        "each has a reference",
+        "planted evidence is in the prompt",
+        "each is what the dataset id covers",
+        *([] if limit is None else [f"each is within the length {limit}"]),
+    ]
+
+
 def _rules(count: int, limit: int | None) -> dict[str, Any]:
     import great_expectations.expectations as expect
 
     within = expect.ExpectColumnValuesToBeBetween
-    rules = {
-        "sample keys are unique": expect.ExpectCompoundColumnsToBeUnique(
-            column_list=["source_id", "occurrence"]
-        ),
-        f"there are {count} samples, as chosen": expect.ExpectTableRowCountToEqual(value=count),
-        "they are the chosen ones, in order": expect.ExpectColumnPairValuesToBeEqual(
-            column_A="source_id", column_B="chosen"
-        ),
-        "each has a reference": within(column="references", min_value=1),
-        "planted evidence is in the prompt": within(column="lost_evidence", max_value=0),
-        "each is what the dataset id covers": expect.ExpectColumnValuesToBeInSet(
-            column="indexed", value_set=[True]
-        ),
-    }
-    if limit is not None:
-        rules[f"each is within the length {limit}"] = within(column="size", max_value=limit)
-    return rules
+    expectations = [
+        expect.ExpectCompoundColumnsToBeUnique(column_list=["source_id", "occurrence"]),
+        expect.ExpectTableRowCountToEqual(value=count),
+        expect.ExpectColumnPairValuesToBeEqual(column_A="source_id", column_B="chosen"),
+        within(column="references", min_value=1),
+        within(column="lost_evidence", max_value=0),
+        expect.ExpectColumnValuesToBeInSet(column="indexed", value_set=[True]),
+        *([] if limit is None else [within(column="size", max_value=limit)]),
+    ]
+    return dict(zip(rule_names(count, limit), expectations, strict=True))
 
 
 @functools.cache

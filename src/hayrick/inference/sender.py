@@ -13,6 +13,7 @@ from hayrick.inference.budget import Budget
 from hayrick.inference.fit import likely_tokens
 from hayrick.inference.order import PrefixQueue
 from hayrick.inference.prompts import PromptReader
+from hayrick.inference.quotations import without_prompt
 from hayrick.inference.recorder import Recorder
 from hayrick.inference.requests import Job, PlannedRequest, SendFailure
 from hayrick.inference.streak import SUSPICIOUS, FailureStreak
@@ -127,6 +128,8 @@ class Sender:
             prompt = item.request.prompt if item.request else job.prompts.take(item.planned)
             item.request = Request(prompt, item.planned.decoding)
             fault = self._with_retries(item.planned, item.request, replica)
+            if fault:
+                fault.reason = without_prompt(fault.reason, prompt.text)
         except Exception as error:  # Such as a full disk: buy no reply that cannot be kept.
             self._crash, fault = self._crash or error, Fault("fatal", "the run was interrupted")
             self._cancelled.set()

@@ -1,41 +1,39 @@
-"""A bundle: chosen scores and all that verifying them needs, zipped in a store's layout."""
+"""Write a bundle: chosen scores and all that verifying them needs, zipped in a store's layout."""
 
-import re
-import shutil
-import tempfile
 import zipfile
-import zlib
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
-from hayrick.core.errors import HayrickError, first_line, suggest
+from hayrick.core.errors import HayrickError, suggest
 from hayrick.core.files import atomic, read_json, to_json
 from hayrick.core.hashing import bytes_digest, digest
-from hayrick.provenance.history import find_details, find_id, with_members
+from hayrick.core.sources import OWN
+from hayrick.provenance import privacy
+from hayrick.provenance.history import Supersession, find_details, find_id, with_members
 from hayrick.scoring.records import Record, ReplyLink
 from hayrick.storage.replies import all_replies, encode_reply
 from hayrick.storage.store import Store
 
-_MANIFEST = "bundle.json"
-_DAMAGED_ZIP = zipfile.BadZipFile, zlib.error, EOFError, RuntimeError
-_ID = "[0-9a-f]{64}"
-_MEMBER = re.compile(
-    rf"bundle\.json|(scores|details|superseded)/{_ID}\.json|sources/{_ID}|replies/{_ID}/{_ID}\.jsonl"
-)
+MANIFEST = "bundle.json"
 
 
 @dataclass(frozen=True)
 class Manifest:
     scores: list[str]
     left_out: dict[str, str]  # The name of each source that is not included, by its SHA-256.
-    format: Literal[1] = 1
+    without_text: list[str] = field(default_factory=list)  # The scores in their public form.
+    format: Literal[1, 2] = 1  # 2 if there are any: a reader of format 1 would call them broken.
 
 
 def write_bundle(
-    stores: Sequence[Store], chosen: Sequence[Record], output: Path, leave_out: Collection[str]
+    stores: Sequence[Store],
+    chosen: Sequence[Record],
+    output: Path,
+    leave_out: Collection[str],
+    *,
+    include_documents: bool,
 ) -> Manifest:
     records = {each.score_id: each for each in with_members(stores, *chosen)}
     store_of = {score_id: find_id(stores, score_id)[0] for score_id in records}
@@ -50,26 +48,52 @@ def write_bundle(
             f"These scores use no source '{unknown[0]}'. {suggest(unknown[0], [*data, 'all'])}"
         )
     names = data if "all" in leave_out else set(leave_out)
+    private = {name for name, record in records.items() if privacy.has_private_text(record)}
+    withheld = set() if include_documents else private
+    names |= {file.name for file in files if file.name.startswith(OWN) and withheld}
     manifest = Manifest(
-        [record.score_id for record in chosen], {f.sha256: f.name for f in files if f.name in names}
+        scores=[record.score_id for record in chosen],
+        left_out={file.sha256: file.name for file in files if file.name in names},
+        without_text=sorted(withheld),
+        format=2 if withheld else 1,
     )
     with (
         atomic(output) as temporary,
         zipfile.ZipFile(temporary, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as bundle,
     ):
-        bundle.writestr(_MANIFEST, to_json(manifest, indent=1))
+        bundle.writestr(MANIFEST, to_json(manifest, indent=1))
         for sha256, store in {file.sha256: store for file, store in files.items()}.items():
             if sha256 not in manifest.left_out:
                 bundle.write(store.source(sha256), f"sources/{sha256}")
         for score_id, store in store_of.items():
-            bundle.write(store.score(score_id), f"scores/{score_id}.json")
-            if store.superseded(score_id).exists():
-                bundle.write(store.superseded(score_id), f"superseded/{score_id}.json")
-            if records[score_id].provenance:
-                bundle.write(store.details(score_id), f"details/{score_id}.json")
-        for model_id, content in _replies(stores, records.values()):
+            write = _write_public if score_id in withheld else _write_whole
+            write(bundle, store, records[score_id])
+        whole = [record for record in records.values() if record.score_id not in withheld]
+        for model_id, content in _replies(stores, whole):
             bundle.writestr(f"replies/{model_id}/{bytes_digest(content)}.jsonl", content)
     return manifest
+
+
+def _write_whole(bundle: zipfile.ZipFile, store: Store, record: Record) -> None:
+    score_id = record.score_id
+    bundle.write(store.score(score_id), f"scores/{score_id}.json")
+    if store.superseded(score_id).exists():
+        bundle.write(store.superseded(score_id), f"superseded/{score_id}.json")
+    if record.provenance:
+        bundle.write(store.details(score_id), f"details/{score_id}.json")
+
+
+def _write_public(bundle: zipfile.ZipFile, store: Store, record: Record) -> None:
+    details = find_details([store], record)
+    public: dict[str, object] = {
+        "scores": replace(record, summary=privacy.public_summary(record.summary)),
+        "details": replace(details, samples=list(map(privacy.public_sample, details.samples))),
+    }
+    if (mark := store.superseded(record.score_id)).exists():
+        reason = read_json(mark, Supersession).reason
+        public["superseded"] = Supersession(privacy.without_quotation(reason))
+    for folder, value in public.items():
+        bundle.writestr(f"{folder}/{record.score_id}.json", to_json(value, indent=1))
 
 
 def _replies(stores: Sequence[Store], records: Collection[Record]) -> Iterator[tuple[str, bytes]]:
@@ -81,25 +105,5 @@ def _replies(stores: Sequence[Store], records: Collection[Record]) -> Iterator[t
     model_ids = {digest(each) for p in provenances for each in (p.model, p.judge) if each}
     for model_id in sorted(model_ids):
         stored = (reply for store in stores for reply in all_replies(store, model_id))
-        used = {link: r for r in stored if (link := ReplyLink(r.key, r.id)) in wanted}
-        yield model_id, b"".join(map(encode_reply, used.values()))
-
-
-@contextmanager
-def open_bundle(path: Path) -> Iterator[tuple[Store, Manifest]]:
-    with tempfile.TemporaryDirectory() as scratch:
-        try:
-            with zipfile.ZipFile(path) as bundle:
-                # Nothing else is unpacked, so a bundle cannot write outside this folder.
-                members = [each for each in bundle.infolist() if _MEMBER.fullmatch(each.filename)]
-                if sum(entry.file_size for entry in members) > shutil.disk_usage(scratch).free:
-                    raise HayrickError(
-                        f"{path} does not fit in {Path(scratch).parent}. Set TMPDIR elsewhere."
-                    )
-                bundle.extractall(scratch, members)
-            manifest = read_json(Path(scratch, _MANIFEST), Manifest)
-        except (*_DAMAGED_ZIP, FileNotFoundError, IsADirectoryError) as error:
-            raise HayrickError(
-                f"{path} is not a whole Hayrick bundle ({first_line(error)}). Get it again."
-            ) from None
-        yield Store(Path(scratch)), manifest
+        used = (encode_reply(r) for r in stored if ReplyLink(r.key, r.id) in wanted)
+        yield model_id, b"".join(dict.fromkeys(used))

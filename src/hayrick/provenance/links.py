@@ -1,16 +1,18 @@
 """The links of one task's score, from its source bytes to its figure, and how to check each."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from hayrick.benchmarks import find_task
-from hayrick.core.files import link, plain
+from hayrick.core.files import link
 from hayrick.core.hashing import digest, file_digest
 from hayrick.core.prompts import Prompt, PromptStats, key_of
 from hayrick.core.replies import SCORED, Reply
-from hayrick.core.sources import CODE, FetchedFile, SourceFile
+from hayrick.core.sources import CODE, OWN, FetchedFile, SourceFile
 from hayrick.core.task import Inputs, Scorer, Task
 from hayrick.core.tokenizers import TIKTOKEN_SUFFIX
 from hayrick.data.dataset import Row, dataset_id, recipe
@@ -21,16 +23,20 @@ from hayrick.engines.entailment import is_entailment_model
 from hayrick.inference.reader import READER_VERSION
 from hayrick.inference.requests import Result, answer_to_score
 from hayrick.inference.stored_lines import read_again
+from hayrick.provenance import descriptions
+from hayrick.provenance.descriptions import Lines
 from hayrick.provenance.findings import (
     WITHOUT_SOURCES,
+    WITHOUT_TEXT,
+    Omissions,
     Verification,
     compare_figures,
-    is_same,
+    expect,
     read_stored,
     require,
 )
+from hayrick.provenance.privacy import is_private, public_sample, without_quotations
 from hayrick.scorers.metrics import SCORERS
-from hayrick.scoring.breakdowns import further_figures
 from hayrick.scoring.records import (
     STATISTICS_VERSION,
     Details,
@@ -41,7 +47,7 @@ from hayrick.scoring.records import (
     score_id,
 )
 from hayrick.scoring.samples import score_sample
-from hayrick.scoring.summaries import tally
+from hayrick.scoring.summaries import served_notes, tally
 from hayrick.sources import mirror as mirrors
 from hayrick.sources.hub import OTHER_VOCABULARIES, TOKENIZER_FILES
 from hayrick.storage.replies import all_replies
@@ -56,6 +62,10 @@ _TOKENIZER_NAMES = (
     *(f"{name}{TIKTOKEN_SUFFIX}" for name in ENCODINGS),
 )
 _UNREAD = PromptStats("", 0, 0, 0, 0, ())
+# A release can change these fields of a sample without raising a version, since no score moves.
+_WORDED = ("answer", "detail", "notes")
+_JUDGING = "judging: "  # Opens the detail of a sample that failed for want of a verdict.
+_Exchange = tuple[list[Reply], list[Reply]]  # A sample's replies, and the verdicts on them.
 
 
 class _LeftOutError(Exception):
@@ -85,15 +95,23 @@ class Links:
         self.task: Task | None = task if task and task.version == made_from.spec.version else None
         self.inputs: Inputs | None = None
         self.at_hand: Inputs | None = None  # The same, or as much of them as a bundle has.
+        self.rows: list[Row] | None = None  # The samples as rebuilt.
+        self.verdicts_needed: dict[str, int] = {}  # By sample, where the prompts were rebuilt.
         own, identity = self.task and self.task.judge, made_from.judge
         self.judge = None
         if own and identity:
             self.judge = own.for_model(entailment=is_entailment_model(identity))
 
-    def run(self, left_out: Collection[str], mirror: Path | None, *, rebuild: bool) -> None:
-        paths = self.sources(left_out, mirror)
+    def run(self, omitted: Omissions, *, rebuild: bool) -> None:
+        spec, withheld = self.made_from.spec, self.record.score_id in omitted.text_of
+        paths = self.sources(omitted, withheld=withheld)
         self.recipe()
-        spec = self.made_from.spec
+        if self.task:
+            descriptions.check_files(self.record, self.made_from, self.found)
+            descriptions.check_protocol(self.record, self.made_from, self.task, self.found)
+        if withheld:
+            self.without_text()
+            return
         if self.task is None:
             own = any(name.startswith(CODE) for name in spec.own)
             code = (
@@ -101,7 +119,7 @@ class Links:
             )
             self.found.is_older("dataset", f"rebuilding it needs {code}", self.record)
         elif len(paths) < len(self.made_from.files):
-            self.found.status = WITHOUT_SOURCES
+            self.found.lower(WITHOUT_SOURCES)
             self.found.not_recomputed["dataset"] = (
                 "rebuilding it needs the sources that were left out"
             )
@@ -109,7 +127,24 @@ class Links:
         elif rebuild:
             self.inputs = self.at_hand = self.open_inputs(paths)
         self.dataset()
-        self.score(self.replies())
+        self.summary("rescored" if self.rescore(self.replies()) else "summed")
+
+    def without_text(self) -> None:
+        """Check a score that was shared without the user's files, its answer keys and replies."""
+        require(is_private(self.made_from.spec), "reply", "its replies are missing")
+        for sample in self.details.samples:
+            require(
+                sample == public_sample(sample),
+                "dataset",
+                f"sample {sample.name} holds text, which nothing in this bundle can confirm",
+            )
+        self.found.lower(WITHOUT_TEXT)
+        self.found.not_recomputed |= {
+            "dataset": "the user's files, the prompts and the answer keys were left out",
+            "reply": "the replies were left out, so nothing confirms them or their usage",
+            "score": "each sample's score, document, depth and notes are taken as stored",
+        }
+        self.summary("summed", withheld=True)
 
     def note(self, link: str, finding: str) -> None:
         self.found.checked.setdefault(link, finding)
@@ -121,17 +156,17 @@ class Links:
         except _LeftOutError as name:
             self.note(f"without {name}", consequence)
 
-    def sources(self, left_out: Collection[str], mirror: Path | None) -> dict[str, Path]:
+    def sources(self, omitted: Omissions, *, withheld: bool) -> dict[str, Path]:
         paths = {}
         for file in self.made_from.files:
             kind, path = (
                 "wording" if file.kind == "wording" else "source",
                 self.store.source(file.sha256),
             )
-            if file.sha256 in left_out and not path.exists():
-                if mirror is None:
+            if file.sha256 in omitted.sources and not path.exists():
+                if omitted.mirror is None or (withheld and file.name.startswith(OWN)):
                     continue
-                path = self.from_mirror(mirror, file)
+                path = self.from_mirror(omitted.mirror, file)
             require(path.is_file(), kind, f"{file.name} is missing")
             actual = file_digest(path)
             require(
@@ -139,6 +174,7 @@ class Links:
                 kind,
                 f"{file.name} has the SHA-256 {actual}, not {file.sha256}",
             )
+            expect(kind, f"{file.name}'s size", file.size, path.stat().st_size)
             paths[file.name] = path
         self.note("source", f"{len(paths)} of {len(self.made_from.files)} files rehashed")
         return paths
@@ -155,6 +191,7 @@ class Links:
             "recipe",
             "the settings and sources are not those that the recipe id covers",
         )
+        descriptions.check_own_files(self.made_from)
         self.note("recipe", "the settings and sources give its id")
 
     def open_inputs(self, paths: Mapping[str, Path]) -> Inputs:
@@ -170,94 +207,113 @@ class Links:
         return inputs_of(self.made_from.spec, paths, self.scratch)
 
     def dataset(self) -> None:
-        samples = self.details.samples
+        samples, stored_id = self.details.samples, self.record.summary.dataset_id
         if self.inputs:
-            rows = filter_rows(self.inputs)
-            dropped = [row for row in rows if row.dropped]
-            require(
-                (len(rows), dropped) == (self.made_from.rows, self.details.dropped),
-                "filter",
-                "the sources give other dropped rows",
-            )
-            chosen = choose_rows(self.made_from.spec, rows)
-            require(
-                [row.source_id for row in chosen] == [s.source_id for s in samples],
-                "sample",
-                "the seed chooses other rows",
-            )
-            for built, stored in zip(build_samples(self.inputs, chosen), samples, strict=True):
-                require(
-                    built.prompt.digest() == stored.prompt,
-                    "dataset",
-                    f"sample {stored.source_id} is rebuilt with another prompt",
-                )
-                require(
-                    plain(built.key) == plain(stored.key),
-                    "dataset",
-                    f"sample {stored.source_id} is rebuilt with another answer key",
-                )
-        same = dataset_id([(s.prompt, s.key) for s in samples]) == self.record.summary.dataset_id
+            self.rows = list(self.rebuilt(self.inputs))
+        same = dataset_id([(s.prompt, s.key) for s in samples]) == stored_id
         require(same, "dataset", "the samples are not those that the dataset id covers")
         self.note(
             "dataset",
             f"{len(samples)} samples {'rebuilt, which ' if self.inputs else ''}give its id",
         )
 
-    def replies(self) -> list[tuple[list[Reply], list[Reply]]]:
-        identities = filter(None, (self.made_from.model, self.made_from.judge))
-        stored = {
-            ReplyLink(r.key, r.id): r
-            for each in identities
-            for r in all_replies(self.store, digest(each))
-        }
+    def rebuilt(self, inputs: Inputs) -> Iterator[Row]:
+        spec, samples, task = inputs.spec, self.details.samples, self.task
+        if task and task.fills_length:  # Before generating however many a record asks for.
+            expect("sample", "number of samples", len(samples), spec.samples)
+        rows = filter_rows(inputs)
+        require(
+            (len(rows), [row for row in rows if row.dropped])
+            == (self.made_from.rows, self.details.dropped),
+            "filter",
+            "the sources give other dropped rows",
+        )
+        chosen = choose_rows(spec, rows)
+        require(
+            [row.source_id for row in chosen] == [s.source_id for s in samples],
+            "sample",
+            "the seed chooses other rows",
+        )
+        for built, stored in zip(build_samples(inputs, chosen), samples, strict=True):
+            whose = f"sample {stored.name}'s"
+            expect("dataset", f"{whose} prompt", stored.prompt, built.prompt.digest())
+            for name in ("key", "occurrence", "document", "depth"):
+                expect("dataset", f"{whose} {name}", getattr(stored, name), getattr(built, name))
+            yield _row(stored, built.notes)
+
+    def replies(self) -> list[_Exchange]:
+        samples, made_from = self.details.samples, self.made_from
+        answers = self.lines(made_from.model, {each: s for s in samples for each in s.replies})
+        judged = self.lines(made_from.judge, {each: s for s in samples for each in s.verdicts})
         found = []
-        for sample in self.details.samples:
-            where = f"sample {sample.source_id}"
-            for each in (*sample.replies, *sample.verdicts):
-                require(each in stored, "reply", f"the reply to {where} is missing or was altered")
-            replies, verdicts = (
-                [stored[each] for each in links] for links in (sample.replies, sample.verdicts)
-            )
+        for sample in samples:
+            # Lines with one id can differ in their detail.
+            replies = [
+                max(answers[each], key=lambda line: line.detail == sample.detail)
+                for each in sample.replies
+            ]
+            verdicts = [judged[each][0] for each in sample.verdicts]
+            self.check_ending(sample, replies)
             for reply, key in zip(
                 [*replies, *verdicts], self.request_keys(sample, replies), strict=False
             ):
                 require(
                     reply.key == key,
                     "reply",
-                    f"the reply to {where} answers another request or model",
-                )
-            for identity, own in (
-                (self.made_from.model, replies),
-                (self.made_from.judge, verdicts),
-            ):
-                for reply in own if identity else ():
-                    self.check_reading(reply, str(identity and identity["engine"]), where)
-            if sample.outcome in SCORED:
-                require(
-                    replies and replies[-1].outcome == sample.outcome,
-                    "reply",
-                    f"{where} has another outcome",
+                    f"the reply to sample {sample.name} answers another request or model",
                 )
             found.append((replies, verdicts))
+        descriptions.check_usage(self.record, [*answers.values()], [*judged.values()], self.found)
         self.note(
             "reply", f"{sum(len(a) + len(b) for a, b in found)} stored replies match their requests"
         )
         return found
 
-    def check_reading(self, reply: Reply, engine: str, where: str) -> None:
-        """Check that a reply is what its stored response reads as."""
+    def lines(
+        self, identity: Mapping[str, Any] | None, wanted: Mapping[ReplyLink, SampleScore]
+    ) -> dict[ReplyLink, Lines]:
+        """The lines of a model's log that hold each wanted reply."""
+        stored = defaultdict(list)
+        for line in all_replies(self.store, digest(identity)) if identity else ():
+            if sample := wanted.get(each := ReplyLink(line.key, line.id)):
+                self.check_reading(line, str(identity and identity["engine"]), sample.name)
+                stored[each].append(replace(line, response=None))
+        for each, sample in wanted.items():
+            problem = f"the reply to sample {sample.name} is missing or was altered"
+            require(each in stored, "reply", problem)
+        return {each: stored[each] for each in wanted}
+
+    def check_reading(self, reply: Reply, engine: str, sample: str) -> None:
+        """Check that a reply, with its token counts, is what its stored response reads as."""
         if reply.facts is None:
             return
         if engine not in ENGINES | JUDGE_ENGINES:
             self.found.is_older("reply", f"reading it needs the engine {engine}", self.record)
             return
-        if read_again(reply, provider_of(engine).parse).id == reply.id:
+        again, current = (
+            read_again(reply, provider_of(engine).parse),
+            reply.reader == READER_VERSION,
+        )
+        if again == reply or (again.id == reply.id and not (current and reply.response)):
             return
-        problem = f"the reply to {where} is not what its stored response reads as"
-        require(reply.reader != READER_VERSION, "reply", problem)
+        problem = f"the reply to sample {sample} is not what its stored response reads as"
+        require(not current, "reply", problem)
         self.found.is_older("reply", f"it was read by version {reply.reader}", self.record)
 
-    def request_keys(self, sample: SampleScore, replies: Sequence[Reply]) -> list[str]:
+    def check_ending(self, sample: SampleScore, replies: list[Reply]) -> None:
+        """Check a sample's outcome against its replies, so that none is hidden as a failure."""
+        first = replies[0] if replies else None
+        goes_on = first and first.outcome in SCORED and first.text.strip()
+        needed = 2 if goes_on and self.made_from.follow_up_request else 1
+        if len(replies) < needed:
+            sound = sample.outcome not in SCORED and not sample.verdicts
+        else:
+            judged = self.made_from.judge and _was_judged(sample, replies)
+            endings = (replies[-1].outcome, "failed" if judged else None)
+            sound = len(replies) == needed and sample.outcome in endings
+        require(sound, "reply", f"the replies to sample {sample.name} give another outcome")
+
+    def request_keys(self, sample: SampleScore, replies: list[Reply]) -> list[str]:
         """The keys of a sample's requests. Those made from a reply need the task's wording."""
         made_from, task = self.made_from, self.task
 
@@ -268,15 +324,17 @@ class Links:
         if task and self.inputs and task.follow_up and len(replies) > 1:
             prompt = task.follow_up.prompt(self.inputs, sample.key, replies[0].text)
             keys.append(key(made_from.model, prompt, made_from.follow_up_request))
-        answer = answer_to_score(Result(sample.outcome, None, list(replies))) if replies else None
-        if self.judge and self.at_hand and (sample.verdicts or answer is not None):
+        keys += [reply.key for reply in replies[len(keys) :]]  # Its prompt cannot be rebuilt.
+        if self.judge and self.at_hand and _was_judged(sample, replies):
             with self.unless_left_out("the judge's prompts are not rebuilt"):
                 prompts = self.judge.prompts(self.at_hand, sample.key, replies[-1].text)
                 require(
-                    len(prompts) == len(sample.verdicts) or sample.outcome not in SCORED,
+                    len(prompts) == len(sample.verdicts)
+                    or (sample.outcome not in SCORED and len(prompts) > len(sample.verdicts)),
                     "reply",
                     f"sample {sample.source_id} lacks a verdict, or has one too many",
                 )
+                self.verdicts_needed[sample.name] = len(prompts)
                 keys += [key(made_from.judge, each, made_from.judge_request) for each in prompts]
         return keys
 
@@ -285,56 +343,100 @@ class Links:
         known = [self.task.scorer, *SCORERS.values()] if self.task else []
         return next((scorer for scorer in known if (scorer.name, scorer.version) == wanted), None)
 
-    def score(self, replies: Sequence[tuple[list[Reply], list[Reply]]]) -> None:
-        summary, samples, scorer = self.record.summary, self.details.samples, self.scorer()
-        made_from = self.made_from
+    def rescore(self, exchanges: Sequence[_Exchange]) -> bool:
+        """Compare each sample with what its replies score as. False if the scorer is gone."""
+        made_from, scorer = self.made_from, self.scorer()
         if scorer is None:
             needed = f"version {made_from.scorer_version} of the scorer {made_from.scorer}"
             self.found.is_older("score", f"rescoring needs its task and {needed}", self.record)
-        if made_from.statistics_version != STATISTICS_VERSION:
-            needed = f"version {made_from.statistics_version} of the statistics"
-            self.found.is_older("interval", f"it is not checked, which needs {needed}", self.record)
-        for sample, (answers, verdicts) in zip(samples, replies, strict=True):
-            if sample.outcome not in SCORED:
-                require(
-                    sample.score is None,
-                    "score",
-                    f"sample {sample.source_id} has a score without a reply",
-                )
-            elif scorer:
-                again = self.score_again(sample, scorer, answers, verdicts)
-                require(
-                    is_same([sample.score, sample.parts], [again.score, again.parts])
-                    and further_figures([sample]) == further_figures([again]),
-                    "score",
-                    f"sample {sample.source_id} has {sample.score}, but scores {again.score}",
-                )
-        official = not summary.deviations and all(file.pinned for file in self.made_from.files)
-        compare_figures(self.record, {**plain(tally(samples)), "official": official}, self.found)
-        again_id = score_id(
-            summary.recipe_id, summary.dataset_id or "", self.made_from, summary.official, samples
-        )
-        require(again_id == summary.score_id, "score", "its id is not the hash of all that made it")
-        self.note(
-            "score", f"{'rescored' if scorer else 'summed'} as {summary.score}, which gives its id"
-        )
+            return False
+        for place, sample in enumerate(self.details.samples):
+            row = self.rows[place] if self.rows else _row(sample, ())
+            again = self.score_again(sample, row, scorer, *exchanges[place])
+            if not self.rows and again is not sample:  # The dataset's own notes come first.
+                own = sample.notes[: max(len(sample.notes) - len(again.notes), 0)]
+                again = replace(again, notes=[*own, *again.notes])
+            for name, stored in vars(sample).items() if again != sample else ():
+                compared = f"sample {sample.name}'s {name}", stored, getattr(again, name)
+                if name in _WORDED:
+                    self.found.expect_unless_older(self.record, "score", *compared)
+                else:
+                    expect("score", *compared)
+        return True
 
     def score_again(
-        self, sample: SampleScore, scorer: Scorer, answers: list[Reply], verdicts: list[Reply]
+        self,
+        sample: SampleScore,
+        row: Row,
+        scorer: Scorer,
+        replies: list[Reply],
+        verdicts: list[Reply],
     ) -> SampleScore:
-        row = Row(sample.source_id, sample.occurrence, _UNREAD, sample.key, None, None, ())
-        result = Result(sample.outcome, None, answers)
-        if self.judge is None or answer_to_score(result) is None:
+        """The stored sample itself, where a source that scoring needs was left out."""
+        judge = self.judge
+        if judge is None or not _was_judged(sample, replies):
+            answered = replies and replies[-1].outcome == sample.outcome
+            result = (
+                _result(replies) if answered else Result(sample.outcome, sample.detail, replies)
+            )
             return score_sample(row, result, scorer)
         if self.at_hand is None:
             return sample
-        texts = enumerate(verdict.text for verdict in verdicts)
-        require(
-            all(self.judge.readable(sample.key, number, text) for number, text in texts),
-            "score",
-            f"sample {sample.source_id} has a score, but a verdict on it cannot be read",
+        whole = self.verdicts_needed.get(sample.name) == len(verdicts) or sample.outcome in SCORED
+        usable = whole and all(
+            verdict.outcome == "ok" and judge.readable(sample.key, number, verdict.text)
+            for number, verdict in enumerate(verdicts)
         )
-        judged = self.judge, self.at_hand, Result("ok", None, verdicts)
+        reason = (sample.detail or "").removeprefix(_JUDGING)
+        judged = Result("ok", None, verdicts) if usable else Result("failed", reason, verdicts)
         with self.unless_left_out("the verdicts are not read again"):
-            return score_sample(row, result, scorer, judged)
+            return score_sample(row, _result(replies), scorer, (judge, self.at_hand, judged))
         return sample
+
+    def summary(self, how: str, *, withheld: bool = False) -> None:
+        summary, samples, made_from = self.record.summary, self.details.samples, self.made_from
+        if made_from.statistics_version != STATISTICS_VERSION:
+            needed = f"version {made_from.statistics_version} of the statistics"
+            self.found.is_older("interval", f"it is not checked, which needs {needed}", self.record)
+        for sample in samples:
+            require(
+                (sample.score is not None) == (sample.outcome in SCORED),
+                "score",
+                f"sample {sample.name} has a score without a reply, or a reply without a score",
+            )
+        expect("dataset", "validated id", made_from.validation.dataset_id, summary.dataset_id)
+        again = tally(samples)
+        again["notes"] |= served_notes(made_from.served_as, len(samples))
+        if withheld:
+            again["notes"] = without_quotations(again["notes"])
+        if self.task:
+            cut = again["outcomes"]["out_of_budget"]
+            again["deviations"] = descriptions.deviations_of(made_from, self.task, self.judge, cut)
+        official = not summary.deviations and all(file.pinned for file in made_from.files)
+        compare_figures(self.record, again | {"official": official, "superseded": None}, self.found)
+        again_id = score_id(
+            summary.recipe_id, summary.dataset_id or "", made_from, summary.official, samples
+        )
+        require(
+            again_id == summary.score_id and not self.record.members,
+            "score",
+            "its id is not the hash of all that made it",
+        )
+        self.note("score", f"{how} as {summary.score}, which gives its id")
+
+
+def _row(sample: SampleScore, notes: tuple[str, ...]) -> Row:
+    stats = replace(_UNREAD, digest=sample.prompt)
+    return Row(
+        sample.source_id, sample.occurrence, stats, sample.key, sample.document, sample.depth, notes
+    )
+
+
+def _result(replies: list[Reply]) -> Result:
+    return Result(replies[-1].outcome, replies[-1].detail, replies)
+
+
+def _was_judged(sample: SampleScore, replies: list[Reply]) -> bool:
+    """Whether the sample got as far as an answer for the judge, if the task has one."""
+    reached = sample.outcome in SCORED or (sample.detail or "").startswith(_JUDGING)
+    return bool(reached and replies) and answer_to_score(_result(replies)) is not None

@@ -1,57 +1,95 @@
 """Verify a score or a suite's mean in every store that has it, with no model call."""
 
+import functools
 import tempfile
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from hayrick.benchmarks import SUITES
+from hayrick.core.errors import LengthError, first_line
 from hayrick.core.files import plain
-from hayrick.core.hashing import short
+from hayrick.core.hashing import digest, short
 from hayrick.provenance.findings import (
-    VERIFIED,
     BrokenError,
+    Omissions,
     Verification,
     compare_figures,
+    expect,
     read_stored,
     require,
 )
-from hayrick.provenance.history import find_id, find_record
+from hayrick.provenance.history import find_id, find_record, with_members
 from hayrick.provenance.links import Links
 from hayrick.scoring.records import (
     Record,
+    Summary,
     suite_id,
 )
 from hayrick.scoring.summaries import suite_summary
 from hayrick.storage.store import Store
 
+_NOTHING = Omissions()
+# What a later run that makes the same score may say differently from its record.
+_OF_THE_RUN = ("model", "problems", "notes", "deviations", "usage")
+# What the code of a task or a scorer raises on settings and answer keys that it never made.
+_MALFORMED = (
+    *(LookupError, TypeError, ValueError, AttributeError, AssertionError, ArithmeticError),
+    *(RecursionError, LengthError),
+)
+
 
 def verify(
     stores: Sequence[Store],
     prefix: str,
-    *,
-    left_out: Collection[str] = (),
-    mirror: Path | None = None,
+    omitted: Omissions = _NOTHING,
+    listed: Sequence[Summary] = (),
 ) -> Verification:
-    """Check each stored copy of a score. Sources whose hash is in `left_out` may be absent."""
+    """Check each stored copy of a score, and its rows among the `listed` scores of the last run."""
     wanted, found = find_id(stores, prefix)[1], Verification()
+    rebuilt = []
+    verify_member = functools.cache(lambda member: verify(stores, member, omitted, listed))
     try:
-        for number, store in enumerate(s for s in stores if s.score(wanted).exists()):
+        for store in (store for store in stores if store.score(wanted).exists()):
             record = read_stored("score", store.score(wanted), Record)
             require(record.score_id == wanted, "score", "its record names another id")
             if record.provenance is None:
-                _check_mean(
-                    stores,
-                    record,
-                    found,
-                    lambda each: verify(stores, each, left_out=left_out, mirror=mirror),
-                )
-                break
-            with tempfile.TemporaryDirectory() as scratch:
-                check = Links(store, record, record.provenance, found, Store(Path(scratch)))
-                check.run(left_out, mirror, rebuild=number == 0)
+                _check_mean(stores, record, found, verify_member)
+            else:
+                with tempfile.TemporaryDirectory() as scratch:
+                    check = Links(store, record, record.provenance, found, Store(Path(scratch)))
+                    check.run(omitted, rebuild=(record, check.details) not in rebuilt)
+                rebuilt.append((record, check.details))
+            _check_listed(record, listed)
     except BrokenError as broken:
-        found.status, found.broken_link, found.problem = "broken", broken.link, broken.problem
-        found.checked.pop(broken.link, None)
+        found.broken_link, found.problem = broken.link, broken.problem
+    except _MALFORMED as error:
+        found.broken_link = "recipe"
+        found.problem = f"its record holds a value that no run could have ({first_line(error)})"
+    if found.broken_link:
+        found.status = "broken"
+        found.checked.pop(found.broken_link, None)
     return found
+
+
+def _check_listed(record: Record, listed: Sequence[Summary]) -> None:
+    for row in (row for row in listed if row.score_id == record.score_id):
+        for name in vars(row).keys() - _OF_THE_RUN:
+            whose = f"data/scores/scores.json's {name}"
+            expect("score", whose, getattr(row, name), getattr(record.summary, name))
+
+
+def _check_members(stores: Sequence[Store], record: Record, found: Verification) -> None:
+    """Check that a mean is of one model, and of all of its suite's tasks at each length."""
+    scores = (each.provenance for each in with_members(stores, record) if each.provenance)
+    models = {digest(each.model) for each in scores}
+    require(len(models) == 1, "score", "it is a mean over the scores of several models")
+    members = [find_record(stores, each).summary for each in record.members]
+    suite, lengths = SUITES.get(record.summary.task), dict.fromkeys(m.length for m in members)
+    whole = suite and suite.mean != "none" and (suite.sweep or len(lengths) == 1)
+    tasks = (
+        [task for length in lengths for task in suite.members(length)] if suite and whole else []
+    )
+    found.expect_unless_older(record, "score", "list of tasks", [m.task for m in members], tasks)
 
 
 def _check_mean(
@@ -67,14 +105,16 @@ def _check_mean(
         "score",
         "its id is not the hash of its parts",
     )
-    for member in record.members:
+    for member in dict.fromkeys(record.members):
+        problem = f"its part {short(member)} is missing"
+        require(any(store.score(member).exists() for store in stores), "score", problem)
         part = verify_member(member)
         require(not part.broken_link, part.broken_link or "", f"in {short(member)}, {part.problem}")
         found.checked[short(member)] = part.status
         found.not_recomputed |= part.not_recomputed
-        if part.status != VERIFIED:
-            found.status = part.status
-            found.recompute_with = part.recompute_with or found.recompute_with
+        found.lower(part.status)
+        found.recompute_with = part.recompute_with or found.recompute_with
+    _check_members(stores, record, found)
     again = plain(
         suite_summary(summary.task, [find_record(stores, each).summary for each in record.members])
     )

@@ -17,6 +17,7 @@ from hayrick.core.sources import OWN
 from hayrick.core.task import Spec
 from hayrick.provenance.chain import chain
 from hayrick.provenance.history import find_details, find_record, stores_of
+from hayrick.provenance.privacy import is_private
 from hayrick.reporting import prompts, samples, tables
 from hayrick.reporting.blocks import show_dollars
 from hayrick.reporting.chunks import Address, Chunks
@@ -83,8 +84,10 @@ def measure_of(summary: Summary, provenance: Provenance) -> str:
     return digest([summary.recipe_id, [*scorer, provenance.judge, provenance.judge_request]])
 
 
-def read_results(workspace: Workspace, scores: Sequence[Summary], chunks: Chunks) -> list[Result]:
-    reader = _Reader(workspace, scores, chunks)
+def read_results(
+    workspace: Workspace, scores: Sequence[Summary], chunks: Chunks, *, include_documents: bool
+) -> list[Result]:
+    reader = _Reader(workspace, scores, chunks, include_documents)
     by_model = sorted(scores, key=lambda score: score.model)
     for score in console.progress("Reporting", by_model, unit="score"):
         reader.read(score.model, score.score_id)
@@ -92,7 +95,14 @@ def read_results(workspace: Workspace, scores: Sequence[Summary], chunks: Chunks
 
 
 class _Reader:
-    def __init__(self, workspace: Workspace, scores: Sequence[Summary], chunks: Chunks) -> None:
+    def __init__(
+        self,
+        workspace: Workspace,
+        scores: Sequence[Summary],
+        chunks: Chunks,
+        include_documents: bool,
+    ) -> None:
+        self._include_documents = include_documents
         tasks = [score for score in scores if score.dataset_id]
         self._workspace, self._stores, self._chunks = workspace, stores_of(workspace), chunks
         self._scores = {(s.model, s.score_id): (number, s) for number, s in enumerate(scores)}
@@ -132,12 +142,12 @@ class _Reader:
             console.warn(f"{summary.model}, {summary.task}: {error}")
             exchanges, lost = [(sample, [], []) for sample in details.samples], [_LOST]
         cost = _cost(summary, [reply for _, own, _ in exchanges for reply in own])
-        page = {
-            **_page_header(summary, cost, *lost),
-            "chain": chain(record, details),
-            "samples": [samples.shown_sample(exchange, self._limit) for exchange in exchanges],
-            "prompts": self._folded(provenance.spec, summary.dataset_id),
-        }
+        page = {**_page_header(summary, cost, *lost), "chain": chain(record, details)}
+        if is_private(provenance.spec) and not self._include_documents:
+            page["samples"] = [samples.shown_without_text(exchange) for exchange in exchanges]
+        else:
+            page["samples"] = [samples.shown_sample(each, self._limit) for each in exchanges]
+            page["prompts"] = self._folded(provenance.spec, summary.dataset_id)
         return page, cost, _scored(details.samples)
 
     def _folded(self, spec: Spec, dataset_id: str) -> Address | None:

@@ -13,6 +13,7 @@ from hayrick.core.errors import HayrickError
 from hayrick.core.files import parse_json
 from hayrick.core.hashing import digest
 from hayrick.core.replies import Reply
+from hayrick.provenance.privacy import public_sample
 from hayrick.scoring.records import Provenance, ReplyLink, SampleScore
 from hayrick.storage.store import Store
 
@@ -104,18 +105,31 @@ def shown_sample(exchange: Exchange, limit: int) -> dict[str, Any]:
         for each in sample.key.references
     )
     question = sample.key.extra.get("question")  # It can lie in the part that is folded away.
-    fields = {
-        "name": sample.name,
-        "outcome": sample.outcome,
-        "detail": sample.detail,
-        "score": sample.score,
-        "parts": sample.parts or None,
+    texts = {
         "question": abridged(question, limit) if isinstance(question, str) else None,
         "answer": sample.answer and abridged(sample.answer, limit),
         "reference": abridged(_BETWEEN_REFERENCES.join(references), limit),
         "replies": [reply.text for reply in replies],
         "reasoning": "\n\n".join([r.reasoning for r in replies if r.reasoning]) or None,
         "verdicts": [*map(_with_reasoning, verdicts)] or None,
+    }
+    return _shown(sample, replies, texts)
+
+
+def shown_without_text(exchange: Exchange) -> dict[str, Any]:
+    """A sample on the user's own files, in a report that may be passed on."""
+    sample, replies, _ = exchange
+    return _shown(public_sample(sample), replies, {"private": True, "replies": []})
+
+
+def _shown(sample: SampleScore, replies: list[Reply], texts: dict[str, Any]) -> dict[str, Any]:
+    fields = {
+        "name": sample.name,
+        "outcome": sample.outcome,
+        "detail": sample.detail,
+        "score": sample.score,
+        "parts": sample.parts or None,
+        **texts,
         "read": total(replies, "prompt_tokens"),
         "written": total(replies, "completion_tokens"),
         "document": sample.document,

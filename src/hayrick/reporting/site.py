@@ -29,11 +29,16 @@ _WRAPPER = """/* Vega, Vega-Lite and Vega-Embed. © University of Washington, BS
 
 
 def write_site(
-    workspace: Workspace, scores: Sequence[Summary], folder: Path, ranking: Ranking | None = None
+    workspace: Workspace,
+    scores: Sequence[Summary],
+    folder: Path,
+    ranking: Ranking | None = None,
+    *,
+    include_documents: bool = False,
 ) -> Views:
     """Write the site into an empty folder, and return each view's pages."""
     chunks = Chunks(folder / "data")
-    results = read_results(workspace, scores, chunks)
+    results = read_results(workspace, scores, chunks, include_documents=include_documents)
     models = list(dict.fromkeys(score.model for score in scores))
     names = {result.summary.model: result.model_name for result in results}
     standings = make_standings(results, models)

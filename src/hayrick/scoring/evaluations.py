@@ -27,7 +27,7 @@ from hayrick.scoring.records import (
     score_id,
 )
 from hayrick.scoring.samples import scorer_of
-from hayrick.scoring.summaries import tally, usage_of
+from hayrick.scoring.summaries import served_notes, tally, usage_of
 from hayrick.storage.workspace import Workspace
 
 
@@ -60,6 +60,11 @@ def _evaluate(
     rows, scorer = read_rows(workspace, "filtered", spec), scorer_of(task, evaluation.scorer)
     replies = [reply for result in results for reply in result.replies]
     judging = plan.judging(evaluation)
+    sent = {
+        kind
+        for row in dataset.rows
+        for kind in (row.outline.mode, row.outline.prefill and "prefill")
+    }
     provenance = Provenance(
         spec=spec,
         files=files,
@@ -77,19 +82,12 @@ def _evaluate(
         else None,
         judge=judging[1].identity if judging else None,
         judge_request=judging[1].decoding(judging[0].decoding).settings() if judging else None,
+        alterations=[altered for kind, altered in model.alterations.items() if kind in sent],
     )
     figures, recipe_id = tally(samples), digest(recipe(spec, files))
     departures = deviations(evaluation, files, model, judging, figures["outcomes"]["out_of_budget"])
-    sent = {
-        kind
-        for row in dataset.rows
-        for kind in (row.outline.mode, row.outline.prefill and "prefill")
-    }
-    departures += [altered for kind, altered in model.alterations.items() if kind in sent]
-    if len(provenance.served_as) > 1:
-        figures["notes"][f"answered by several models: {', '.join(provenance.served_as)}"] = len(
-            samples
-        )
+    departures += provenance.alterations
+    figures["notes"] |= served_notes(provenance.served_as, len(samples))
     summary = Summary(
         score_id=score_id(recipe_id, dataset.dataset_id, provenance, not departures, samples),
         dataset_id=dataset.dataset_id,

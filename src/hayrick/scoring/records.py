@@ -77,6 +77,7 @@ class Provenance:
     judge: dict[str, Any] | None = None
     judge_request: dict[str, Any] | None = None
     statistics_version: int = 1
+    alterations: list[str] = field(default_factory=list)  # Deviations that the server makes.
 
 
 @dataclass(frozen=True)

@@ -55,6 +55,11 @@ def _counts(column: pl.Series) -> dict[str, int]:
     return dict(column.drop_nulls().value_counts().sort(column.name).iter_rows())
 
 
+def served_notes(served_as: Sequence[str], samples: int) -> dict[str, int]:
+    """A note on every sample, if the server gave more than one name for the model."""
+    return {f"answered by several models: {', '.join(served_as)}": samples} if served_as[1:] else {}
+
+
 def usage_of(replies: Sequence[Reply]) -> dict[str, float | int | None]:
     """Totals as the servers reported them; None where none did. Equal requests count once."""
     distinct = {reply.key: reply for reply in replies}.values()

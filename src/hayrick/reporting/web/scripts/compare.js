@@ -128,7 +128,7 @@ function pairCard(scores, pair) {
   return h(
     "article.card",
     h("h3", `Sample ${pair[0].name}`),
-    shared && facts([["reference", quoted(pair[0].reference)]]),
+    shared && !pair[0].private && facts([["reference", quoted(pair[0].reference)]]),
     h("div.columns", sides),
   );
 }

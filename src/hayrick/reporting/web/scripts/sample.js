@@ -3,6 +3,9 @@
 
 const showSampleScore = (score) => (Number.isInteger(score) ? `${score}` : decimal(score));
 const showDepth = (depth) => `${Math.round(100 * depth)}%`;
+const PRIVATE =
+  "Left out, since it can quote your own documents. " +
+  "To see it, run: hayrick report --include-documents";
 
 async function sampleView(choices) {
   const score = requireScore(choices);
@@ -62,8 +65,7 @@ function replyFacts(sample, withReference) {
     .filter(([, value]) => value != null)
     .map(([name, value]) => `${words(name)} ${showSampleScore(value)}`);
   const isWhole = sample.answer?.length > 80 && sample.answer.trim() === replies.at(-1)?.trim();
-  const list = facts([
-    ["problem", sample.outcome !== "ok" && sample.detail],
+  const texts = [
     ["question", withReference && sample.question && quoted(sample.question)],
     ["extracted answer", isWhole ? h("span.missing", "the whole reply") : quoted(sample.answer)],
     ["reference", withReference && quoted(sample.reference)],
@@ -71,6 +73,10 @@ function replyFacts(sample, withReference) {
     ["reply", quoted(replies.at(-1))],
     ["reasoning", reasoning && h("details", h("summary", "Show"), quoted(reasoning))],
     ["judge's reasons", verdicts.length > 0 && verdicts.map(quoted)],
+  ];
+  const list = facts([
+    ["problem", sample.outcome !== "ok" && sample.detail],
+    ...(sample.private ? [["reply", h("span.missing", PRIVATE)]] : texts),
     ["further figures", measured.length > 0 && measured.join(" · ")],
     ["notes", sample.notes?.join("; ")],
   ]);
@@ -79,6 +85,7 @@ function replyFacts(sample, withReference) {
 }
 
 async function foldedPrompt({ prompts, samples }, sample) {
+  if (sample.private) return h("p.empty", PRIVATE);
   const pieces = prompts && (await load(prompts))[samples.indexOf(sample)];
   if (!pieces) {
     const why = prompts ? "left out to keep the report small" : "not in data/haystacks now";

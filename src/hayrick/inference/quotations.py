@@ -1,0 +1,15 @@
+"""Take a prompt's text out of a server's error, which is printed and may end up in a build log."""
+
+import itertools
+
+_SHORTEST = 20  # In characters. Shorter runs are shared by chance.
+
+
+def without_prompt(message: str, prompt: str) -> str:
+    """The message with each run of characters that the prompt has too replaced by […]."""
+    text, quoted = " ".join(prompt.split()), set[int]()
+    for start in range(len(message) - _SHORTEST + 1):
+        if message[start : start + _SHORTEST] in text:
+            quoted.update(range(start, start + _SHORTEST))
+    runs = itertools.groupby(range(len(message)), quoted.__contains__)
+    return "".join("[…]" if hidden else "".join(message[at] for at in run) for hidden, run in runs)

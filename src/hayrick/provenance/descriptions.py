@@ -1,0 +1,139 @@
+"""Check what a record says beside its ids: of its files, its protocol and its usage."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from hayrick.config.models import LocalSettings
+from hayrick.core.prompts import Decoding
+from hayrick.core.replies import Reply
+from hayrick.core.sources import DOCUMENTS, OWN, is_stored, public_url
+from hayrick.core.task import Judge, Task
+from hayrick.data.validation import rule_names
+from hayrick.engines.base import Model
+from hayrick.planning.plans import Evaluation, sources_of
+from hayrick.provenance.findings import Verification, expect, require
+from hayrick.scoring.deviations import deviations
+from hayrick.scoring.records import Provenance, Record
+from hayrick.scoring.summaries import usage_of
+
+# The lines of the log that hold one reply. There are several if it was received more than once.
+Lines = Sequence[Reply]
+
+
+def check_own_files(made_from: Provenance) -> None:
+    spec = made_from.spec
+    own = {file.name: file.sha256 for file in made_from.files if file.name.startswith(OWN)}
+    has_documents = any(name.startswith(DOCUMENTS) for name in own)
+    require(
+        spec.own == own and bool(spec.documents) == has_documents,
+        "recipe",
+        "its settings and its sources name different files of the user's",
+    )
+
+
+def check_files(record: Record, made_from: Provenance, found: Verification) -> None:
+    """Hold each file's description against the task's own."""
+    named = {source.name: source for source in sources_of(made_from.spec)}
+    names = sorted(file.name for file in made_from.files)
+    found.expect_unless_older(record, "source", "list of files", names, sorted(named))
+    for file in (file for file in made_from.files if file.name in named):
+        source = named[file.name]
+        urls: list[str | None] = [*map(public_url, source.locations)] or [None]
+        # With no published hash, only the mirror's receipts could tell.
+        pinned = file.sha256 == source.sha256 if source.sha256 else file.pinned
+        again = {
+            **{name: getattr(source, name) for name in ("kind", "revision", "licence", "credit")},
+            "url": file.url if file.url in urls else urls[0],
+            "pinned": pinned or not (file.from_mirror or source.sha256),
+            "from_mirror": file.from_mirror and not is_stored(source),
+        }
+        for name, value in again.items():
+            whose = f"{file.name}'s {name}"
+            found.expect_unless_older(record, "source", whose, getattr(file, name), value)
+
+
+def check_protocol(record: Record, made_from: Provenance, task: Task, found: Verification) -> None:
+    """Hold the options, filter, validation and kinds of request against the task's own."""
+    spec, judged = made_from.spec, bool(task.judge) and not _replaced_scorer(made_from, task)
+    rules = rule_names(record.summary.samples, spec.limit if task.measure else None)
+    found.expect_unless_older(
+        record, "recipe", "options", sorted(spec.options), sorted(task.options)
+    )
+    found.expect_unless_older(record, "filter", "rule", made_from.filter_rule, task.filter_rule)
+    found.expect_unless_older(record, "dataset", "validation", made_from.validation.rules, rules)
+    require(
+        (made_from.follow_up_request is None) == (task.follow_up is None)
+        and (made_from.judge is not None) == (made_from.judge_request is not None) == judged,
+        "reply",
+        "it names a judge or a second request that the task lacks, or lacks one that it has",
+    )
+
+
+def _replaced_scorer(made_from: Provenance, task: Task) -> str | None:
+    return None if made_from.scorer == task.scorer.name else made_from.scorer
+
+
+@dataclass(frozen=True)
+class _RecordedModel(Model):
+    """A model as a record shows it: by its identity, and by the settings that it was sent."""
+
+    sent: Mapping[str, Any] = field(default_factory=dict)
+
+    def decoding(self, own: Decoding) -> Decoding:
+        unsent: dict[str, Any] = dict.fromkeys(("temperature", "top_p"))
+        given: dict[str, Any] = {
+            name: tuple(v) if isinstance(v, list) else v for name, v in self.sent.items()
+        }
+        return Decoding(**(unsent | given))
+
+
+def _recorded(identity: dict[str, Any], sent: Mapping[str, Any] | None) -> Model:
+    settings = LocalSettings.model_construct(
+        engine=identity["engine"],
+        model=identity.get("model", ""),
+        dtype=identity.get("serving", {}).get("dtype"),
+    )
+    template = identity.get("chat_template")
+    return _RecordedModel("", settings, identity, chat_template=template, sent=sent or {})
+
+
+def deviations_of(made_from: Provenance, task: Task, judge: Judge | None, cut: int) -> list[str]:
+    """The deviations that follow from a record. `cut` counts the replies that were cut off."""
+    evaluation = Evaluation("", made_from.spec, _replaced_scorer(made_from, task))
+    model, judging = _recorded(made_from.model, made_from.request), None
+    if judge and made_from.judge:
+        judging = judge, _recorded(made_from.judge, made_from.judge_request)
+    return [*deviations(evaluation, made_from.files, model, judging, cut), *made_from.alterations]
+
+
+def check_usage(
+    record: Record, replies: Sequence[Lines], verdicts: Sequence[Lines], found: Verification
+) -> None:
+    """Check the totals and the served names. Any of a reply's lines may be the one that counted."""
+    made_from, stored = record.provenance, record.summary.usage
+    assert made_from
+    usage = {name: _nearest_total(replies, name, stored.get(name)) for name in usage_of([])}
+    if made_from.judge:
+        usage["judge_cost"] = _nearest_total(verdicts, "cost", stored.get("judge_cost"))
+    names = [{line.served_model for line in lines} for lines in replies]
+    said = {None, *made_from.served_as}
+    served = sorted(filter(None, set[str | None]().union(*(own & said or own for own in names))))
+    # The first release's bundles kept one line of each reply, which may be another attempt's.
+    if any(line.attempt > 1 for lines in (*replies, *verdicts) for line in lines):
+        found.expect_unless_older(record, "reply", "usage", stored, usage)
+        found.expect_unless_older(record, "reply", "served_as", made_from.served_as, served)
+    else:
+        expect("reply", "usage", stored, {name: usage.get(name) for name in stored})
+        found.expect_unless_older(record, "reply", "usage", stored, usage)
+        expect("reply", "served_as", made_from.served_as, served)
+
+
+def _nearest_total(replies: Sequence[Lines], name: str, stored: float | None) -> float | None:
+    """The stored total if some choice of lines could give it, and else the greatest one."""
+    least, most = (
+        usage_of([pick(lines, key=lambda r: getattr(r, name) or 0) for lines in replies])[name]
+        for pick in (min, max)
+    )
+    between = stored and (least or 0) - 1e-9 <= stored <= (most or 0) + 1e-9
+    return stored if between or stored == least else most
