@@ -109,10 +109,10 @@ def test_a_bundle_without_text_gives_nothing_to_guess_against_and_shows_an_edit(
 
 
 def test_a_public_score_beside_a_private_one_is_still_verified(run, lab, tmp_path):
-    private, _, public = run(["own/q", "haystack/needle"], {"file": "whole.csv"}, samples=2)
+    scores = run(["own/q", "haystack/needle"], {"file": "whole.csv"}, samples=2)
     hayrick.bundle(bundle := tmp_path / "b.zip", workspace=lab.root)
-    found = [hayrick.audit(s.score_id, verify=True, bundle=bundle) for s in (private, public)]
-    assert [each["verified"] for each in found] == [False, True]
+    found = [hayrick.audit(each.score_id, verify=True, bundle=bundle) for each in scores]
+    assert [each["task"] for each in found if each["verified"]] == ["haystack/needle"]
 
 
 def test_an_error_keeps_its_cause_but_not_the_prompt():
