@@ -8,6 +8,7 @@ from typing import Any
 from hayrick.core.errors import HayrickError
 from hayrick.core.files import plain, user_path
 from hayrick.core.hashing import digest
+from hayrick.core.sources import mirror_folder
 from hayrick.provenance.findings import VERIFIED, Omissions, Verification
 from hayrick.provenance.history import (
     current_scores,
@@ -43,7 +44,7 @@ def audit(
 
     `verify` adds `verification`, `intact` (no link is broken) and `verified` (every link was
     recomputed too). With `bundle` the score is read from that file and no workspace is needed;
-    `mirror` supplies sources that it left out.
+    `mirror` supplies sources that it, or a colleague's push, left out.
     """
     (found,) = audit_scores([score_id], verify, bundle, mirror, workspace)
     return audit_as_dict(found)
@@ -57,11 +58,11 @@ def audit_scores(
     workspace: str | Path | None = None,
 ) -> list[Audit]:
     """With a bundle and no ids, every score that the bundle was made for."""
+    folder = mirror_folder(mirror) if mirror else None
     if bundle:
         from hayrick.provenance.unpacking import open_bundle
 
         with open_bundle(user_path(bundle)) as (store, manifest):
-            folder = user_path(mirror) if mirror else None
             omitted = Omissions(manifest.left_out, manifest.without_text, folder)
             wanted = score_ids or dict.fromkeys(manifest.scores)
             return [_audit([store], each, verify, omitted) for each in wanted]
@@ -69,8 +70,9 @@ def audit_scores(
     stores = stores_with(place, score_ids, whole=verify)
     for score_id in score_ids if verify else ():
         _load_code(place, stores, score_id)
-    listed = current_scores(place) if verify else []
-    return [_audit(stores, score_id, verify, Omissions(), listed) for score_id in score_ids]
+    left_out = {marker.name for store in stores for marker in store.left_out.glob("*")}
+    omitted, listed = Omissions(left_out, mirror=folder), current_scores(place) if verify else []
+    return [_audit(stores, score_id, verify, omitted, listed) for score_id in score_ids]
 
 
 def _load_code(workspace: Workspace, stores: Sequence[Store], score_id: str) -> None:
