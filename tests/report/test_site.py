@@ -8,6 +8,8 @@ from playwright.sync_api import expect
 import hayrick
 from hayrick.reporting.site import write_site
 from support.browser import Visit, chromium
+from support.lab import served
+from support.own import reader, save_contracts
 
 WEAK = "=<b>weak</b> & 50%_"
 NEEDLE = "task=haystack/needle&length=1k"
@@ -52,6 +54,21 @@ def test_from_the_leaderboard_to_a_sample(visit, markup):
     reference = page.locator(".facts div", has_text="reference").locator("pre").text_content()
     expect(page.locator(".prompt mark")).to_contain_text(reference)
     expect(page.locator(".prompt .gap")).to_have_count(2)
+
+
+def test_a_sample_on_ones_own_documents_shows_its_score_but_no_text(browser, lab, scripted_server):
+    save_contracts(lab.root)
+    model = served(scripted_server(reader()))
+    questions = {"q": {"file": "questions.csv", "documents": "contracts", "control": False}}
+    lab.run("own/q", models={"a": model, "b": model}, questions=questions, lengths=512, samples=2)
+    visit = Visit(browser, lab.root / "data/report/index.html")
+    page = visit.open("compare?first=a&second=b&task=own/q&length=512")
+    expect(page.locator("article").first).to_contain_text("hayrick report --include-documents")
+    page = visit.open("score?model=a&task=own/q&length=512")
+    page.get_by_role("rowheader").first.get_by_role("link").click()
+    expect(page.locator(".badge")).to_have_text("✓ 1")
+    expect(page.locator("p.empty")).to_contain_text("hayrick report --include-documents")
+    assert (page.locator("pre").count(), visit.problems) == (0, [])
 
 
 def test_samples_are_filtered_by_outcome_and_score(visit, reported):

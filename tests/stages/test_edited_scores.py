@@ -42,9 +42,9 @@ ROWS = SourceFile("set/rows.txt", locations=("http://127.0.0.1/rows.txt",), lice
 PRICES = {"input": 1, "output": 2}
 
 # Nothing stored can contradict these. The result of --verify and docs/auditing.md list them.
-AS_STATED = re.compile(r"summary\.model|made\.\w+|provenance\.validation\.validator")
+AS_STATED = re.compile(r"summary\.model|made\.\w+|provenance\.(open_model|validation\.validator)")
 # Settings that this task does not read: the edited record describes the same score as truly.
-UNREAD = re.compile(r"provenance\.spec\.(prefill|chat_only|tight|absent)")
+UNREAD = re.compile(r"provenance\.spec\.(prefill|chat_only|tight|absent|download_failed)")
 # These name code that this release lacks, so the score is then intact, but not verified.
 OF_OTHER_CODE = re.compile(
     r"provenance\.(scorer|scorer_version|statistics_version|spec\.(task|version))"

@@ -1,10 +1,11 @@
 """Check what a record says beside its ids: of its files, its protocol and its usage."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from hayrick.config.models import LocalSettings
+from hayrick.core.files import parse_json, to_json
 from hayrick.core.prompts import Decoding
 from hayrick.core.replies import Reply
 from hayrick.core.sources import DOCUMENTS, OWN, is_stored, public_url
@@ -78,32 +79,40 @@ def _replaced_scorer(made_from: Provenance, task: Task) -> str | None:
 class _RecordedModel(Model):
     """A model as a record shows it: by its identity, and by the settings that it was sent."""
 
-    sent: Mapping[str, Any] = field(default_factory=dict)
+    sent: Sequence[tuple[Decoding, Mapping[str, Any]]] = ()  # For each of the task's requests.
 
     def decoding(self, own: Decoding) -> Decoding:
-        unsent: dict[str, Any] = dict.fromkeys(("temperature", "top_p"))
-        given: dict[str, Any] = {
-            name: tuple(v) if isinstance(v, list) else v for name, v in self.sent.items()
-        }
-        return Decoding(**(unsent | given))
+        settings = next(sent for wanted, sent in self.sent if wanted == own)
+        return parse_json(to_json({"temperature": None, "top_p": None, **settings}), Decoding)
 
 
-def _recorded(identity: dict[str, Any], sent: Mapping[str, Any] | None) -> Model:
+def _recorded(
+    identity: dict[str, Any], is_open: bool, *sent: tuple[Decoding, Mapping[str, Any] | None]
+) -> Model:
     settings = LocalSettings.model_construct(
         engine=identity["engine"],
         model=identity.get("model", ""),
         dtype=identity.get("serving", {}).get("dtype"),
     )
-    template = identity.get("chat_template")
-    return _RecordedModel("", settings, identity, chat_template=template, sent=sent or {})
+    return _RecordedModel(
+        label="",
+        settings=settings,
+        identity=identity,
+        chat_template=identity.get("chat_template"),
+        open_weights=is_open or bool(identity["weights"].keys() & {"commit", "sha256"}),
+        sent=[(own, settings or {}) for own, settings in sent],
+    )
 
 
 def deviations_of(made_from: Provenance, task: Task, judge: Judge | None, cut: int) -> list[str]:
     """The deviations that follow from a record. `cut` counts the replies that were cut off."""
     evaluation = Evaluation("", made_from.spec, _replaced_scorer(made_from, task))
-    model, judging = _recorded(made_from.model, made_from.request), None
+    first = task.decoding(made_from.spec), made_from.request
+    second = [(task.follow_up.decoding, made_from.follow_up_request)] if task.follow_up else []
+    model, judging = _recorded(made_from.model, made_from.open_model, first, *second), None
     if judge and made_from.judge:
-        judging = judge, _recorded(made_from.judge, made_from.judge_request)
+        sent = judge.decoding, made_from.judge_request
+        judging = judge, _recorded(made_from.judge, False, sent)
     return [*deviations(evaluation, made_from.files, model, judging, cut), *made_from.alterations]
 
 

@@ -18,9 +18,9 @@ WITHOUT_TEXT = "intact, but only its figures and ids were checked: its documents
 _STATUSES = (VERIFIED, EARLIER, WITHOUT_SOURCES, WITHOUT_TEXT)  # From the most checked.
 # Nothing that is stored could contradict these.
 AS_STATED = (
-    "the model's label, the prices, why a request has no reply, the names of local folders and "
-    "tokenizers, whether a mirror was used, the validator's version, and when, with which release "
-    "and at which commit it was made"
+    "the model's label, its prices, whether a served model is an open one and alters prompts, why "
+    "a request has no reply, the names of local folders and tokenizers, whether a mirror was used, "
+    "the validator's version, and when, with which release and at which commit it was made"
 )
 _INTERVAL = ("ci_low", "ci_high")
 _WORDED = ("notes", "deviations")  # A release can change these without moving a score's id.

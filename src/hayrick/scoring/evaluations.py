@@ -82,6 +82,7 @@ def _evaluate(
         else None,
         judge=judging[1].identity if judging else None,
         judge_request=judging[1].decoding(judging[0].decoding).settings() if judging else None,
+        open_model=model.is_open,
         alterations=[altered for kind, altered in model.alterations.items() if kind in sent],
     )
     figures, recipe_id = tally(samples), digest(recipe(spec, files))

@@ -77,7 +77,9 @@ class Provenance:
     judge: dict[str, Any] | None = None
     judge_request: dict[str, Any] | None = None
     statistics_version: int = 1
-    alterations: list[str] = field(default_factory=list)  # Deviations that the server makes.
+    # What the deviations depend on, beyond the model's identity and its request.
+    open_model: bool = False
+    alterations: list[str] = field(default_factory=list)  # How its server changes a prompt.
 
 
 @dataclass(frozen=True)
