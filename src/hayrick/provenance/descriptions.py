@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from hayrick.config.models import LocalSettings
+from hayrick.config.models import ModelSettings
 from hayrick.core.files import parse_json, to_json
 from hayrick.core.prompts import Decoding
 from hayrick.core.replies import Reply
@@ -89,14 +89,9 @@ class _RecordedModel(Model):
 def _recorded(
     identity: dict[str, Any], is_open: bool, *sent: tuple[Decoding, Mapping[str, Any] | None]
 ) -> Model:
-    settings = LocalSettings.model_construct(
-        engine=identity["engine"],
-        model=identity.get("model", ""),
-        dtype=identity.get("serving", {}).get("dtype"),
-    )
     return _RecordedModel(
         label="",
-        settings=settings,
+        settings=ModelSettings.model_construct(engine=identity["engine"], model=""),
         identity=identity,
         chat_template=identity.get("chat_template"),
         open_weights=is_open or bool(identity["weights"].keys() & {"commit", "sha256"}),

@@ -49,10 +49,11 @@ def deviations(
 
 
 def _of_judge(own: Judge, judge: Model) -> Iterator[str]:
-    settings = judge.settings
-    if own.model and settings.model != own.model:
-        yield f"judge {settings.model}, not {own.model}"
-    elif own.by_chat and (dtype := getattr(settings, "dtype", None)) != "bfloat16":
+    name = judge.identity.get("model", "from a local folder")
+    dtype = judge.identity.get("serving", {}).get("dtype", "its own precision")
+    if own.model and name != own.model:
+        yield f"judge {name}, not {own.model}"
+    elif own.by_chat and dtype != "bfloat16":
         yield f"the entailment model runs in {dtype}, not bfloat16"
     if _changes(own.decoding, judge) or _further_settings(judge):
         yield "the judge's request settings are changed"
