@@ -14,10 +14,11 @@ from hayrick.api.audit import audit_scores
 from hayrick.cli.audit_text import audit as as_text
 from hayrick.provenance import unpacking
 from support.kit import CHECKOUT
-from support.lab import command
+from support.lab import command, served
 
 NO_ID = "0" * 64
 LOG = f"replies/{NO_ID}/{NO_ID}.jsonl"
+DETAILS = f"details/{NO_ID}.json"
 NESTED = b'{"key": "k", "outcome": "ok", "more": %s}\n' % (b"[" * 100_000 + b"]" * 100_000)
 
 
@@ -74,7 +75,9 @@ DAMAGE = {
     "jsonl cannot be read": lambda f: f | {LOG: b"\n" * 1_000_000},
     "repeats a line": lambda f: f | {LOG: b'{"key": "k", "outcome": "ok"}\n' * 100_000},
     "a reply is above the limit": lambda f: f | {LOG: b" " * 17_000_000},
-    "its JSON unpacks to 20 MB": lambda f: f | {f"details/{NO_ID}.json": b"0," * 10_000_000},
+    "more than 500,000 values": lambda f: f | {DETAILS: b'{"x": [%s0]}' % (b"[]," * 300_000)},
+    "samples.0.source_id": lambda f: f | {DETAILS: b'{"samples": [%s{}]}' % (b"{}," * 200_000)},
+    "its JSON unpacks to 20 MB": lambda f: f | {DETAILS: b"0," * 10_000_000},
 }
 
 
@@ -138,6 +141,14 @@ def test_a_flipped_byte_is_refused_or_changes_nothing(files, tmp_path):
         except hayrick.HayrickError:
             refused += 1
     assert refused > 100
+
+
+def test_a_real_bundle_is_never_taken_for_a_bomb(lab, scripted_server, custom_task, monkeypatch):
+    monkeypatch.setattr(unpacking, "ALL_FILES", (100_000, 100))
+    looping = served(scripted_server(lambda call: "again " * 200_000))
+    (score,) = lab.run(custom_task(["Go on"]), looping, until="score")
+    hayrick.bundle("b.zip", workspace=lab.root)
+    assert hayrick.audit(score.score_id, verify=True, bundle="b.zip")["verified"]
 
 
 def test_folders_are_passed_over_and_a_refusal_exits_2(files):

@@ -122,7 +122,7 @@ def _parse_own(content: bytes, kind: type[T], path: Path) -> T:
 
 def refuse_newer_format(unreadable: bytes, path: Path) -> None:
     """Tell a later release's file from a damaged one."""
-    found = re.search(rb'"format": ?(\d+)', unreadable)
+    found = re.search(rb'"format": ?(\d{1,9})', unreadable)
     if found and int(found[1]) > _LATEST_FORMAT:
         raise HayrickError(f"{path} was written by a newer Hayrick. Upgrade Hayrick to read it.")
 

@@ -2,9 +2,8 @@
 
 import zipfile
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Literal
 
 from hayrick.core.errors import HayrickError, suggest
 from hayrick.core.files import atomic, read_json, to_json
@@ -12,19 +11,10 @@ from hayrick.core.hashing import bytes_digest, digest
 from hayrick.core.sources import OWN
 from hayrick.provenance import privacy
 from hayrick.provenance.history import Supersession, find_details, find_id, with_members
+from hayrick.provenance.unpacking import MANIFEST, Manifest, overcompressed
 from hayrick.scoring.records import Record, ReplyLink
 from hayrick.storage.replies import all_replies, encode_reply
 from hayrick.storage.store import Store
-
-MANIFEST = "bundle.json"
-
-
-@dataclass(frozen=True)
-class Manifest:
-    scores: list[str]
-    left_out: dict[str, str]  # The name of each source that is not included, by its SHA-256.
-    without_text: list[str] = field(default_factory=list)  # The scores in their public form.
-    format: Literal[1, 2] = 1  # 2 if there are any: a reader of format 1 would call them broken.
 
 
 def write_bundle(
@@ -57,10 +47,8 @@ def write_bundle(
         without_text=sorted(withheld),
         format=2 if withheld else 1,
     )
-    with (
-        atomic(output) as temporary,
-        zipfile.ZipFile(temporary, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as bundle,
-    ):
+
+    def fill(bundle: zipfile.ZipFile) -> None:
         bundle.writestr(MANIFEST, to_json(manifest, indent=1))
         for sha256, store in {file.sha256: store for file, store in files.items()}.items():
             if sha256 not in manifest.left_out:
@@ -71,6 +59,14 @@ def write_bundle(
         whole = [record for record in records.values() if record.score_id not in withheld]
         for model_id, content in _replies(stores, whole):
             bundle.writestr(f"replies/{model_id}/{bytes_digest(content)}.jsonl", content)
+
+    with atomic(output) as temporary:
+        # Very repetitive text packs so well that a reader would take it for a decompression bomb.
+        for method in (zipfile.ZIP_DEFLATED, zipfile.ZIP_STORED):
+            with zipfile.ZipFile(temporary, "w", method, strict_timestamps=False) as bundle:
+                fill(bundle)
+            if not overcompressed(bundle.infolist(), temporary.stat().st_size):
+                break
     return manifest
 
 

@@ -1,5 +1,6 @@
 """Open a bundle that anyone may have made. Sizes are checked before anything is unpacked."""
 
+import functools
 import re
 import shutil
 import struct
@@ -9,27 +10,30 @@ import zlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, Literal, TypeVar, cast
 
-from pydantic import ValidationError
+from pydantic import TypeAdapter, ValidationError
+from pydantic_core import SchemaValidator
 
 from hayrick.core.errors import HayrickError, first_line
-from hayrick.core.files import describe_invalid, parse_json, refuse_newer_format
+from hayrick.core.files import describe_invalid, refuse_newer_format
 from hayrick.core.hashing import bytes_digest, digest, short
 from hayrick.core.lengths import MAX_LENGTH
 from hayrick.core.replies import OUTCOMES, Reply
-from hayrick.provenance.bundles import MANIFEST, Manifest
 from hayrick.provenance.history import Supersession
 from hayrick.scoring.records import Details, Record
 from hayrick.storage.store import Store
 
 T = TypeVar("T")
+MANIFEST = "bundle.json"
 _MB = 1_000_000
 MAX_FILES = 500_000
 # Each of these is an allowance in bytes, and the greatest ratio of compression beyond it.
 ALL_FILES, JSON_FILES = (256 * _MB, 100), (16 * _MB, 50)
 MAX_JSON_BYTES, MAX_LINE_BYTES = 256 * _MB, 16 * _MB
+VALUES = 500_000, 2  # In one record or reply: an allowance, and the most for each packed byte.
 MAX_LEVELS = 4  # Of scores: a task, its category, its suite, and the suite over lengths.
 
 # Python unpacks the other methods, LZMA and bzip2, with no bound on memory.
@@ -39,6 +43,14 @@ _ID = "[0-9a-f]{64}"
 _MEMBER = re.compile(
     rf"bundle\.json|(scores|details|superseded)/{_ID}\.json|sources/{_ID}|replies/{_ID}/{_ID}\.jsonl"
 )
+
+
+@dataclass(frozen=True)
+class Manifest:
+    scores: list[str]
+    left_out: dict[str, str]  # The name of each source that is not included, by its SHA-256.
+    without_text: list[str] = field(default_factory=list)  # The scores in their public form.
+    format: Literal[1, 2] = 1  # 2 if there are any: a reader of format 1 would call them broken.
 
 
 class _RefusedError(Exception):
@@ -67,7 +79,8 @@ def _refuse_unless(sound: object, reason: str) -> None:
 
 
 def _unpack(path: Path, folder: Path) -> None:
-    _refuse_unless(path.is_file(), "there is no such file")
+    if not path.is_file():
+        raise HayrickError(f"There is no file {path}. Check the path.")
     try:
         with zipfile.ZipFile(path) as bundle:
             members = [each for each in bundle.infolist() if not each.filename.endswith("/")]
@@ -93,25 +106,32 @@ def _check_members(members: Sequence[zipfile.ZipInfo], packed: int) -> None:
             each.file_size <= MAX_JSON_BYTES or not name.endswith(".json"),
             f"{name} is above the limit of {MAX_JSON_BYTES // _MB} MB",
         )
+    if reason := overcompressed(members, packed):
+        raise _RefusedError(reason)
+
+
+def overcompressed(members: Sequence[zipfile.ZipInfo], packed: int) -> str | None:
+    """Say how a ZIP file of `packed` bytes unpacks to more than a bundle may."""
     records = [each for each in members if each.filename.endswith(".json")]
-    for what, own, (allowance, ratio) in (
-        ("it", members, ALL_FILES),
-        ("its JSON", records, JSON_FILES),
-    ):
+    limits = ("it", members, *ALL_FILES), ("its JSON", records, *JSON_FILES)
+    for what, own, allowance, ratio in limits:
         size = sum(each.file_size for each in own)
-        _refuse_unless(
-            size <= max(allowance, ratio * min(packed, sum(each.compress_size for each in own))),
-            f"{what} unpacks to {size // _MB:,} MB, which is over {ratio} times its packed size",
-        )
+        if size > max(allowance, ratio * min(packed, sum(each.compress_size for each in own))):
+            return f"{what} unpacks to {size // _MB:,} MB, over {ratio} times its packed size"
+    return None
 
 
 def _check_contents(path: Path, store: Store) -> Manifest:
+    most_values = max(VALUES[0], VALUES[1] * path.stat().st_size)
+
     def parse(content: bytes, kind: type[T], file: Path) -> T:
-        try:
-            return parse_json(content, kind)  # It refuses more than 200 levels of nesting.
+        name, values = file.relative_to(store.root), sum(map(content.count, b"[{,"))
+        _refuse_unless(values <= most_values, f"{name} has more than {most_values:,} values")
+        try:  # The parser refuses more than 200 levels of nesting.
+            return cast(T, _validator(cast(Any, kind)).validate_json(content))
         except ValidationError as error:
             refuse_newer_format(content, path)
-            name, problem = file.relative_to(store.root), describe_invalid(error)[:200]
+            problem = describe_invalid(error)[:200]
             raise _RefusedError(f"{name} cannot be read ({problem})") from None
 
     manifest = parse((store.root / MANIFEST).read_bytes(), Manifest, store.root / MANIFEST)
@@ -135,6 +155,21 @@ def _check_contents(path: Path, store: Store) -> Manifest:
         for line in _lines(file):
             parse(line, Reply, file)
     return manifest
+
+
+@functools.cache
+def _validator(kind: Any) -> SchemaValidator:
+    """One that stops at the first bad item. To describe a million of them takes gigabytes."""
+
+    def failing_fast(schema: Any) -> Any:
+        if isinstance(schema, list):
+            return list(map(failing_fast, schema))
+        if not isinstance(schema, dict):
+            return schema
+        stop = {"fail_fast": True} if schema.get("type") in ("list", "tuple", "dict") else {}
+        return {name: failing_fast(each) for name, each in schema.items()} | stop
+
+    return SchemaValidator(failing_fast(TypeAdapter(kind).core_schema))
 
 
 def _can_be_shown(record: Record) -> bool:
