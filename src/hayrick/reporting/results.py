@@ -85,7 +85,11 @@ def measure_of(summary: Summary, provenance: Provenance) -> str:
 
 
 def read_results(
-    workspace: Workspace, scores: Sequence[Summary], chunks: Chunks, *, include_documents: bool
+    workspace: Workspace,
+    scores: Sequence[Summary],
+    chunks: Chunks,
+    *,
+    include_documents: bool = False,
 ) -> list[Result]:
     reader = _Reader(workspace, scores, chunks, include_documents)
     by_model = sorted(scores, key=lambda score: score.model)
