@@ -1,3 +1,4 @@
+import gzip
 import json
 
 import pytest
@@ -23,12 +24,22 @@ def scores(output):
         LINES.replace("\n", "\r\n\r\n").encode("utf-8-sig"),
         LINES.rstrip("\n").encode("utf-16"),
         json.dumps(ROWS, indent=2).encode(),
+        gzip.compress(f"# ours\n{LINES}".encode()),
+        json.dumps({"rows": ROWS}, indent=2).replace("\n  ]", ",\n  // last\n  ]").encode(),
     ],
-    ids=["clean", "windows", "powershell", "array"],
+    ids=["clean", "windows", "powershell", "array", "gzip", "edited"],
 )
 def test_files_as_people_save_them(content, tmp_path):
     (tmp_path / "replies.jsonl").write_bytes(content)
     assert scores(command("hayrick", "grade", "replies.jsonl").stdout) == [1, 0, None]
+
+
+def test_a_file_that_is_not_utf8_is_named_and_may_hold_nan(tmp_path):
+    content = LINES.replace("\u2028", "").replace('"extra": null', '"cost": NaN')
+    (tmp_path / "replies.jsonl").write_bytes(content.encode("cp1252"))
+    done = command("hayrick", "grade", "replies.jsonl")
+    assert scores(done.stdout) == [1, 0, None]
+    assert "not UTF-8, and read as cp1252: replies.jsonl." in done.stderr
 
 
 def test_exported_rows_with_a_response_are_valid_input():

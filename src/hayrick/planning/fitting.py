@@ -130,6 +130,6 @@ def for_downloads(specs: Sequence[Spec], store: Store) -> list[Spec]:
             failed.add(file.name)
     absent = [tuple(file.name for file in files if file.name in failed) for files in needs]
     return [
-        replace(spec, absent=names, download_failed=bool(names))
+        _without_unused_cut(replace(spec, absent=names, download_failed=bool(names)))
         for spec, names in zip(specs, absent, strict=True)
     ]

@@ -36,7 +36,7 @@ from hayrick.provenance.findings import (
     require,
 )
 from hayrick.provenance.privacy import is_private, public_sample, without_quotations
-from hayrick.scorers.metrics import SCORERS
+from hayrick.scorers.answers import SCORERS
 from hayrick.scoring.records import (
     STATISTICS_VERSION,
     Details,

@@ -127,7 +127,7 @@ def _task(
 
     return Task(
         name=f"infinitebench/{name}",
-        version=1,
+        version=2,
         summary=summary,
         unit="cut",
         lengths=(127_000,),
