@@ -231,6 +231,15 @@ def test_a_wrong_answer_cannot_be_passed_off_as_a_failure(fields, detail, run, l
     assert forge(lab, summary, hide) == "broken"
 
 
+def test_a_judged_score_whose_scorer_has_been_renamed_since_is_intact(run, lab):
+    def as_it_was(record, samples):
+        made_from = replace(record.provenance, scorer="former_name")
+        made = replace(record.made, hayrick="0.1.0")
+        return replace(record, provenance=made_from, made=made), samples
+
+    assert forge(lab, run(**JUDGED)[0], as_it_was) == EARLIER
+
+
 def test_a_deviation_cannot_be_struck_out(run, lab):
     def promote(record, samples):
         files = [replace(file, pinned=True) for file in record.provenance.files]

@@ -63,11 +63,12 @@ def check_protocol(record: Record, made_from: Provenance, task: Task, found: Ver
     )
     found.expect_unless_older(record, "filter", "rule", made_from.filter_rule, task.filter_rule)
     found.expect_unless_older(record, "dataset", "validation", made_from.validation.rules, rules)
+    found.expect_unless_older(record, "reply", "use of a judge", bool(made_from.judge), judged)
     require(
         (made_from.follow_up_request is None) == (task.follow_up is None)
-        and (made_from.judge is not None) == (made_from.judge_request is not None) == judged,
+        and (made_from.judge is None) == (made_from.judge_request is None),
         "reply",
-        "it names a judge or a second request that the task lacks, or lacks one that it has",
+        "its requests are not those that its task makes",
     )
 
 
