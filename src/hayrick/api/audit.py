@@ -9,8 +9,14 @@ from hayrick.core.errors import HayrickError
 from hayrick.core.files import plain, user_path
 from hayrick.core.hashing import digest
 from hayrick.core.sources import mirror_folder
-from hayrick.provenance.findings import VERIFIED, Verification
-from hayrick.provenance.history import find_details, find_id, find_record, superseded
+from hayrick.provenance.findings import VERIFIED, Omissions, Verification
+from hayrick.provenance.history import (
+    current_scores,
+    find_details,
+    find_id,
+    find_record,
+    superseded,
+)
 from hayrick.scoring.records import Details, Provenance, Record, Summary
 from hayrick.storage.store import Store
 from hayrick.storage.workspace import Workspace
@@ -54,17 +60,19 @@ def audit_scores(
     """With a bundle and no ids, every score that the bundle was made for."""
     folder = mirror_folder(mirror) if mirror else None
     if bundle:
-        from hayrick.provenance.bundles import open_bundle
+        from hayrick.provenance.unpacking import open_bundle
 
         with open_bundle(user_path(bundle)) as (store, manifest):
-            sources = {"left_out": manifest.left_out, "mirror": folder}
-            return [_audit([store], id_, verify, **sources) for id_ in score_ids or manifest.scores]
+            omitted = Omissions(manifest.left_out, manifest.without_text, folder)
+            wanted = score_ids or dict.fromkeys(manifest.scores)
+            return [_audit([store], each, verify, omitted) for each in wanted]
     place = Workspace.find(workspace)
     stores = stores_with(place, score_ids, whole=verify)
     for score_id in score_ids if verify else ():
         _load_code(place, stores, score_id)
     left_out = {marker.name for store in stores for marker in store.left_out.glob("*")}
-    return [_audit(stores, id_, verify, left_out=left_out, mirror=folder) for id_ in score_ids]
+    omitted, listed = Omissions(left_out, mirror=folder), current_scores(place) if verify else []
+    return [_audit(stores, score_id, verify, omitted, listed) for score_id in score_ids]
 
 
 def _load_code(workspace: Workspace, stores: Sequence[Store], score_id: str) -> None:
@@ -78,12 +86,18 @@ def _load_code(workspace: Workspace, stores: Sequence[Store], score_id: str) -> 
     load_code_of(workspace, [provenance.spec] if provenance else [])
 
 
-def _audit(stores: Sequence[Store], prefix: str, verify: bool, **sources: Any) -> Audit:
+def _audit(
+    stores: Sequence[Store],
+    prefix: str,
+    verify: bool,
+    omitted: Omissions,
+    listed: Sequence[Summary] = (),
+) -> Audit:
     score_id, verification = find_id(stores, prefix)[1], None
     if verify:
         from hayrick.provenance import verify as verifying
 
-        verification = verifying.verify(stores, prefix, **sources)
+        verification = verifying.verify(stores, prefix, omitted, listed)
     try:
         record = find_record(stores, prefix)
         details = find_details(stores, record) if record.provenance else None
