@@ -225,7 +225,7 @@ def test_a_cut_shows_with_no_tokenizer_in_any_script(
     [
         ("starter", lambda n: n, "ok"),
         ("starter", lambda n: 0.8 * n, "too_long"),
-        ("starter", lambda n: min(n, 4096), "too_long"),
+        ("haystack/needle", lambda n: min(n, 4096), "too_long"),
     ],
     ids=["whole", "a fifth", "a ceiling"],
 )

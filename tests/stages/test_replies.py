@@ -231,3 +231,25 @@ def test_a_template_that_trims_a_prefill_is_counted(
         task, served(scripted_server(), tokenizer=word_tokenizer, chat_template="trim.jinja")
     )
     assert score.notes == {"the chat template trims the answer's opening": 1}
+
+
+def test_no_stop_string_is_sent_into_reasoning_that_the_template_opens(
+    lab, custom_task, scripted_server, word_tokenizer
+):
+    (lab.root / "thinking.jinja").write_text(SWITCHED)
+    server = scripted_server(lambda call: "Is it reply?\nNo.</think>No idea.\nreply")
+    model = served(server, tokenizer=word_tokenizer, chat_template="thinking.jinja")
+    (score,) = lab.run(custom_task(["q"], stop=("\n",)), model)
+    assert (score.score, "stop" in server.calls[0].body) == (0, False)
+
+
+def test_other_replies_show_that_a_switch_for_thinking_was_ignored(
+    lab, custom_task, scripted_server
+):
+    def thinking(call):
+        cut = call.prompt == "c"
+        finish = "length" if cut else "stop"
+        return completion("" if cut else "No idea.", finish=finish, reasoning_content="reply?")
+
+    model = served(scripted_server(thinking), extra_body={"enable_thinking": False})
+    assert lab.run(custom_task(["a", "b", "c"]), model)[0].score == 0

@@ -97,7 +97,8 @@ def shortened_reply(
     if window and total >= window - _SLACK:
         return f"{cut} to fit its window"
     # Some servers, such as Gemini's, stop a little early or leave a few tokens uncounted.
-    if short_by <= 4 and made > short_by:
+    usual_window = not window and total > _SMALLEST_WINDOW and total.bit_count() == 1
+    if short_by <= 4 and made > short_by and not usual_window:
         return None
     near = short_by <= (0.2 if window else 0.1) * facts.max_tokens
     at_a_limit = _is_round(made) or (not window and _is_round(total))

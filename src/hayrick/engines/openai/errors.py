@@ -45,6 +45,9 @@ _SAYS_FILTERED = re.compile(
 _SAYS_BROKEN = re.compile(
     r"unavailable|unreachable|could not|connect|timed? ?out|not configured|internal"
 )
+_SAYS_MALFORMED = re.compile(
+    r"\b(?:must|expected|missing|required|unsupported|schema|role|empty)\b"
+)
 _SAYS_BUDGET_SPENT = re.compile(r"max_\w*tokens[^.]{0,40}(?:was|been) reached")
 _SAYS_NO_ACCESS = re.compile(
     r"is pinned to|not a valid model|invalid model name|api key not valid|incorrect api key"
@@ -107,7 +110,7 @@ def read_error(status: int, body: Any) -> Fault:
         return Fault("too_long", said)
     flagged = coded(_FILTERED) or any(layer.get("flagged_input") for layer in layers)
     # OpenAI gives this code to a malformed prompt too.
-    flagged |= "invalid_prompt" in codes and re.search("flagged|policy|safety", words) is not None
+    flagged |= "invalid_prompt" in codes and not _SAYS_MALFORMED.search(words)
     if (flagged and (unclear or status in (403, 451))) or (
         unclear and _SAYS_FILTERED.search(words)
     ):
