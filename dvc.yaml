@@ -83,6 +83,7 @@ stages:
     cmd: python -m hayrick.stages.score
     deps:
       - data/plan/runs.json
+      - data/plan/archive.round
       - data/raw
       - data/filtered
       - data/haystacks

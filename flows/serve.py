@@ -9,8 +9,10 @@ from prefect.types.entrypoint import EntrypointType
 
 from hayrick.core import console
 from hayrick.core.errors import EXPECTED_ERRORS, HayrickError, explain_exit
+from hayrick.core.files import atomic
 from hayrick.flows.evaluate import evaluate
 from hayrick.flows.server import connected
+from hayrick.storage.workspace import Workspace
 
 
 def serve(cron: str) -> None:
@@ -20,8 +22,11 @@ def serve(cron: str) -> None:
         raise HayrickError(
             f"'{cron}' is not a cron schedule. Write it like '0 6 * * *', in quotes."
         ) from None
-    with connected(scheduler=True) as url:
-        shown = url.rpartition("@")[2].removesuffix("/api")
+    with connected(scheduler=True) as server:
+        if server.password:
+            path = _keep_private(server.password)
+            print(f"The dashboard's password is in {path}", file=sys.stderr)
+        shown = server.url.rpartition("@")[2].removesuffix("/api")
         print(f"Serving '{cron}' (UTC) until Ctrl-C. Runs show at {shown}", file=sys.stderr)
         evaluate.serve(
             name=Path.cwd().name,
@@ -33,6 +38,14 @@ def serve(cron: str) -> None:
             entrypoint_type=EntrypointType.MODULE_PATH,
             print_starting_message=False,
         )
+
+
+def _keep_private(password: str) -> Path:
+    """Write it to a file that only this user can read. The console may be a shared log."""
+    with atomic(path := Workspace.find().private / "prefect-password") as temporary:
+        temporary.touch(mode=0o600)
+        temporary.write_text(password)
+    return path
 
 
 if __name__ == "__main__":

@@ -3,15 +3,23 @@
 import atexit
 import functools
 import os
+import secrets
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 import httpx
 from prefect import get_client
+from prefect.context import get_settings_context
 from prefect.exceptions import TerminationSignal
-from prefect.settings import PREFECT_API_URL, get_current_settings, temporary_settings
+from prefect.settings import (
+    PREFECT_API_AUTH_STRING,
+    PREFECT_API_URL,
+    get_current_settings,
+    temporary_settings,
+)
 
 from hayrick.core import console
 from hayrick.core.errors import HayrickError
@@ -34,38 +42,69 @@ _PREFECT = (
 )
 
 
+@dataclass(frozen=True)
+class Server:
+    url: str
+    password: str | None = None  # Of an embedded one, as USER:SECRET.
+
+
 @functools.cache
-def api_url(scheduler: bool) -> str:
+def _server(scheduler: bool) -> Server:
     """The embedded server is slow to start, so it starts once and ends with this process."""
     settings = get_current_settings()
     if settings.api.url:
-        return settings.api.url
-    running = ExitStack()
+        return Server(settings.api.url)
+    running, password = ExitStack(), f"hayrick:{secrets.token_urlsafe()}"
     atexit.register(running.close)
     log = Workspace.find().private / "logs" / ("scheduler.log" if scheduler else "prefect.log")
-    return running.enter_context(embedded_server(settings.home, log, scheduler=scheduler))
+    starting = embedded_server(settings.home, log, password=password, scheduler=scheduler)
+    return Server(running.enter_context(starting), password)
 
 
 @contextmanager
-def connected(*, scheduler: bool = False) -> Iterator[str]:
-    url = api_url(scheduler)
+def connected(*, scheduler: bool = False) -> Iterator[Server]:
+    server = _server(scheduler)
+    settings = {PREFECT_API_URL: server.url}
+    if server.password:
+        settings[PREFECT_API_AUTH_STRING] = server.password
     try:
-        with temporary_settings({PREFECT_API_URL: url}):
+        with temporary_settings(settings):
             with get_client(sync_client=True) as client:
                 if problem := client.api_healthcheck():
                     raise problem
-            yield url
-    except httpx.HTTPError:
-        raise HayrickError(
-            f"The Prefect server at {url.rpartition('@')[2]} does not answer. Start it, or unset "
-            "PREFECT_API_URL to use an embedded one. Every reply is kept."
-        ) from None
+            yield server
+    except httpx.HTTPError as error:
+        raise HayrickError(f"{_explain(server, error)} Every reply is kept.") from None
     except TerminationSignal:
         raise KeyboardInterrupt from None
 
 
+def _explain(server: Server, error: httpx.HTTPError) -> str:
+    """Name the setting that chose the server, wherever Prefect found it."""
+    if server.password:
+        return "The embedded Prefect server stopped answering. Run again."
+    profile = get_settings_context().profile
+    if os.environ.get("PREFECT_API_URL"):
+        source, remedy = "PREFECT_API_URL", "unset that variable"
+    elif profile.settings.get(PREFECT_API_URL) == server.url:
+        source = f"the Prefect profile '{profile.name}'"
+        remedy = "run 'prefect profile use ephemeral'"
+    else:
+        source, remedy = "prefect.toml, pyproject.toml or .env", "remove it there"
+    if isinstance(error, httpx.HTTPStatusError) and error.response.status_code in (401, 403):
+        problem = "refuses the login. Set PREFECT_API_KEY or PREFECT_API_AUTH_STRING"
+    else:
+        problem = "does not answer. Start it"
+    return (
+        f"The Prefect server at {server.url.rpartition('@')[2]}, which {source} names, {problem}, "
+        f"or {remedy} to use an embedded one."
+    )
+
+
 @contextmanager
-def embedded_server(home: Path, log: Path, *, scheduler: bool = False) -> Iterator[str]:
+def embedded_server(
+    home: Path, log: Path, *, password: str | None = None, scheduler: bool = False
+) -> Iterator[str]:
     """Start a server on the user's Prefect database, and give its API's URL.
 
     Prefect can start a temporary server by itself, but Ctrl-C would end that one before the flow
@@ -77,6 +116,9 @@ def embedded_server(home: Path, log: Path, *, scheduler: bool = False) -> Iterat
     command += ["--port", str(port)]
     command += [] if scheduler else ["--no-ui", "--no-scheduler", "--no-late-runs"]
     environment = {**_TIMEOUTS, **os.environ, "PREFECT_API_URL": f"http://127.0.0.1:{port}/api"}
+    if password:  # Any user of this machine can reach its loopback.
+        environment["PREFECT_SERVER_API_AUTH_STRING"] = password
+        environment["PREFECT_API_AUTH_STRING"] = password
     if not scheduler:  # Block types serve only the dashboard.
         environment.setdefault("PREFECT_SERVER_REGISTER_BLOCKS_ON_START", "false")
     with ExitStack() as running:

@@ -5,12 +5,16 @@ from hayrick.inference.pending import get_replies
 from hayrick.planning.plans import RunPlan, read_plan
 from hayrick.stages.runner import main
 from hayrick.storage.workspace import Workspace
+from hayrick.versioning.absorbing import absorb_archives
+from hayrick.versioning.archive import attach_unarchived
 
 
 def run(workspace: Workspace) -> None:
+    absorb_archives(workspace)  # DVC can run this stage without resolve.
     budget = Budget(read_plan(workspace, RunPlan).budget)
     get_replies(workspace, budget, _flow)
     note_spending(workspace, budget)
+    attach_unarchived(workspace, "replies")
 
 
 def _flow(plan_id: str) -> None:

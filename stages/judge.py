@@ -5,11 +5,15 @@ from hayrick.inference.pending import get_verdicts
 from hayrick.planning.plans import RunPlan, read_plan
 from hayrick.stages.runner import main
 from hayrick.storage.workspace import Workspace
+from hayrick.versioning.absorbing import absorb_archives
+from hayrick.versioning.archive import attach_unarchived
 
 
 def run(workspace: Workspace) -> None:
+    absorb_archives(workspace)  # DVC can run this stage without resolve.
     budget = Budget(read_plan(workspace, RunPlan).budget, spent_in_this_run(workspace))
     get_verdicts(workspace, budget, _flow)
+    attach_unarchived(workspace, "verdicts")
 
 
 def _flow(plan_id: str) -> None:

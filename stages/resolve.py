@@ -1,5 +1,7 @@
 """Check the settings, expand suites, and fingerprint all that DVC cannot see."""
 
+from hayrick.core import console
+from hayrick.core.errors import some_of
 from hayrick.planning.fitting import warn_of_fallbacks
 from hayrick.planning.plans import write_plans
 from hayrick.planning.resolve import make_plans, open_pins, require_scorers
@@ -7,17 +9,23 @@ from hayrick.planning.settings import load_settings
 from hayrick.stages.runner import main
 from hayrick.storage.workspace import Workspace
 from hayrick.tokens.pins import LOCK_FILE
-from hayrick.versioning.archive import absorb_archive
+from hayrick.versioning.absorbing import absorb_archives
+from hayrick.versioning.archive import write_round
 
 
 def run(workspace: Workspace) -> None:
     settings, pins = load_settings(workspace.params), open_pins(workspace)
-    absorb_archive(workspace)
+    if missing := absorb_archives(workspace):
+        console.warn(
+            f"the results of commit {some_of([commit[:10] for commit in missing], 3)} are neither "
+            "here nor on DVC's remote. Once their author runs 'dvc push', a run takes them in."
+        )
     plans = make_plans(settings, workspace, pins, ask=True)
     warn_of_fallbacks(plans.data.specs, pins.mirror)
     pins.save(workspace.root / LOCK_FILE)
     require_scorers(plans.run)
     write_plans(workspace, plans)
+    write_round(workspace)
 
 
 if __name__ == "__main__":

@@ -16,10 +16,12 @@ from hayrick.scoring.records import SampleScore, Summary
 from hayrick.scoring.summaries import suite_means
 from hayrick.stages.runner import main
 from hayrick.storage.workspace import Workspace
+from hayrick.versioning.absorbing import absorb_archives
 from hayrick.versioning.archive import write_archive
 
 
 def run(workspace: Workspace) -> None:
+    absorb_archives(workspace)  # DVC can run this stage without resolve.
     scores, frames = [], []
     for summary, samples, results in keep_scores(workspace):
         scores.append(summary)

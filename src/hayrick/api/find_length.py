@@ -27,7 +27,7 @@ from hayrick.statistics.length_search import Look, Search, check_threshold, find
 from hayrick.storage.searches import keep_search
 from hayrick.storage.workspace import Workspace
 from hayrick.tokens.pins import LOCK_FILE
-from hayrick.versioning.archive import absorb_archive
+from hayrick.versioning.absorbing import absorb_archives
 
 Scored = tuple[Summary, list[SampleScore]]
 _CUT_OFF = "the reply was cut off at its budget, which 'max_tokens' and 'thinking_tokens' raise"
@@ -80,7 +80,7 @@ def search_lengths(
     with workspace.sole_run(), workspace.using_store(), closing(LoadedModel()) as loaded:
         settings = select(params.read_document(workspace.params), selection, workspace.root)
         register_own_tasks(workspace, settings.data)
-        absorb_archive(workspace)
+        absorb_archives(workspace)
         settings = settings.model_copy(update={"data": with_search_defaults(settings.data)})
         plans = make_plans(settings, workspace, pins := open_pins(workspace), ask=True)
         pins.save(workspace.root / LOCK_FILE)

@@ -9,7 +9,7 @@ from hayrick.core.files import as_dict
 from hayrick.core.locks import exclusive
 from hayrick.provenance.garbage import find_garbage
 from hayrick.storage.workspace import Workspace
-from hayrick.versioning.archive import absorb_archive
+from hayrick.versioning.absorbing import absorb_archives
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ def gc(*, remove: bool = False, workspace: str | Path | None = None) -> list[dic
 def collect_garbage(workspace: Workspace, *, remove: bool) -> list[Freeable]:
     busy, sizes = "A run is using the store. Wait for it to end.", defaultdict(list)
     with workspace.sole_run(), exclusive(workspace.store.lock, busy, wait=False):
-        absorb_archive(workspace)  # Else a pulled score's sources would look unused.
+        absorb_archives(workspace)  # Else a pulled score's sources would look unused.
         for kind, paths in find_garbage(workspace):
             sizes[kind].append(paths[0].stat().st_size)
             for path in paths if remove else ():

@@ -1,6 +1,7 @@
 """`hayrick init`: make a workspace, or refresh the files that Hayrick gave it."""
 
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
 
 from hayrick.core import console
@@ -8,6 +9,7 @@ from hayrick.core.errors import HayrickError
 from hayrick.core.files import user_path, write_bytes
 from hayrick.core.git import ask_git, commit
 from hayrick.storage.workspace import is_workspace
+from hayrick.tokens.pins import LOCK_FILE
 from hayrick.versioning.dvc import init_dvc
 from hayrick.versioning.template import ISSUED, TEMPLATE_FILES, template_file, write_template
 
@@ -19,6 +21,17 @@ _IGNORED = (
     "/dvc_plots/",
     "__pycache__/",
 )
+# A file that git must track, and the rule that lets it. A folder's rule precedes its files'.
+_TRACKED = {
+    ".gitignore": "!.gitignore",
+    ".dvc/.gitignore": "!/.dvc/",
+    "data/metrics.json": "!/data/",
+    "data/status/scores.json": "!/data/status/**",
+    **{
+        name: f"!/{name}"
+        for name in (*TEMPLATE_FILES, ISSUED, LOCK_FILE, "dvc.lock", ".dvcignore", ".dvc/config")
+    },
+}
 
 
 def init(directory: str | Path = ".", *, upgrade: bool = False) -> Path:
@@ -41,12 +54,13 @@ def init(directory: str | Path = ".", *, upgrade: bool = False) -> Path:
 
     root.mkdir(parents=True, exist_ok=True)
     write_template(root, upgrade=upgrade)
-    _ignore(root / ".gitignore")
+    _add_rules(root, _IGNORED)
     new_repository = ask_git(root, "rev-parse", "--git-dir") is None
     if not new_repository and ask_git(root, "check-ignore", "dvc.yaml"):
         new_repository = True  # DVC cannot work in a folder that the enclosing repository ignores.
     if new_repository:
         ask_git(root, "init", "--quiet")
+    _keep_tracked(root)
     if not (root / ".dvc").is_dir():
         init_dvc(root)
     if new_repository:
@@ -59,7 +73,15 @@ def init(directory: str | Path = ".", *, upgrade: bool = False) -> Path:
     return root
 
 
-def _ignore(gitignore: Path) -> None:
+def _keep_tracked(root: Path) -> None:
+    """Override an enclosing repository's or the user's own rules, such as `.*` or `data/`."""
+    for example, rule in _TRACKED.items():
+        if ask_git(root, "check-ignore", "--no-index", example):
+            _add_rules(root, [rule])
+
+
+def _add_rules(root: Path, rules: Sequence[str]) -> None:
+    gitignore = root / ".gitignore"
     lines = gitignore.read_bytes().splitlines() if gitignore.exists() else []
-    if missing := [line.encode() for line in _IGNORED if line.encode() not in lines]:
+    if missing := [rule.encode() for rule in rules if rule.encode() not in lines]:
         write_bytes(gitignore, b"\n".join([*lines, *missing, b""]))

@@ -10,7 +10,7 @@ from hayrick.planning.resolve import make_plans, open_pins
 from hayrick.planning.selection import Selection, select
 from hayrick.stages.scratch import scratch_run
 from hayrick.storage.workspace import Workspace
-from hayrick.versioning.archive import absorb_archive
+from hayrick.versioning.absorbing import absorb_archives
 
 
 def plan(*, workspace: str | Path | None = None, **selection: Any) -> dict[str, Any]:
@@ -24,7 +24,7 @@ def plan(*, workspace: str | Path | None = None, **selection: Any) -> dict[str, 
 
 def estimate_run(workspace: Workspace, selection: Selection) -> RunEstimate:
     settings = select(params.read_document(workspace.params), selection, workspace.root)
-    absorb_archive(workspace)
+    absorb_archives(workspace)
     plans = make_plans(settings, workspace, open_pins(workspace))
     unbuilt = [
         each for each in plans.run.evaluations if is_priced_unbuilt(each, plans.run, workspace)

@@ -14,7 +14,7 @@ from hayrick.planning.resolve import make_plans, open_pins
 from hayrick.planning.selection import Selection, select
 from hayrick.storage.workspace import Workspace
 from hayrick.tokens.pins import LOCK_FILE
-from hayrick.versioning.archive import absorb_archive
+from hayrick.versioning.absorbing import absorb_archives
 from hayrick.versioning.dvc import refuse_if_dvc_is_running, reproduce
 from hayrick.versioning.template import upgrade_if_unedited
 
@@ -41,7 +41,7 @@ def run_selection(workspace: Workspace, selection: Selection) -> None:
         # Whatever can be refused now is refused before params.yaml changes.
         document = params.read_document(workspace.params)
         settings, pins = select(document, selection, workspace.root), open_pins(workspace)
-        absorb_archive(workspace)
+        absorb_archives(workspace)
         _refuse_if_no_model_works(make_plans(settings, workspace, pins).run, workspace)
         pins.save(workspace.root / LOCK_FILE)
         params.save(document, workspace.params, changed=selection != Selection())

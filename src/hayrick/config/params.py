@@ -1,6 +1,7 @@
 """Read and write `params.yaml`, keeping its comments."""
 
 import io
+import json
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -8,7 +9,9 @@ from typing import Any, TypeVar
 
 from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap
+from ruamel.yaml.constructor import RoundTripConstructor
 from ruamel.yaml.error import YAMLError
+from ruamel.yaml.nodes import MappingNode, ScalarNode
 from ruamel.yaml.scalarint import ScalarInt
 
 from hayrick.config.settings import Section
@@ -20,15 +23,31 @@ S = TypeVar("S", bound=Section)
 
 MAX_BYTES = 1 << 20
 MAX_VALUES = 100_000  # After aliases are expanded.
+_TAG = "tag:yaml.org,2002:"
+
+
+class _Constructor(RoundTripConstructor):
+    """Reads dates and all keys as text. DVC takes only what JSON has, and they are saved quoted."""
+
+    def construct_mapping(self, node: Any, maptyp: Any, deep: bool = False) -> Any:  # type: ignore[override]
+        for key, _ in node.value if isinstance(node, MappingNode) else ():
+            if isinstance(key, ScalarNode) and key.tag != f"{_TAG}merge":
+                key.tag = f"{_TAG}str"
+        return super().construct_mapping(node, maptyp, deep)
+
+
+for _kind in ("timestamp", "value"):  # The second is a lone '='.
+    _Constructor.add_constructor(_TAG + _kind, lambda _, node: node.value)
 
 
 def _yaml() -> YAML:
     yaml = YAML()
+    yaml.Constructor = _Constructor
     yaml.preserve_quotes = True
     yaml.width = 4096
     yaml.indent(mapping=2, sequence=4, offset=2)
     yaml.representer.add_representer(
-        type(None), lambda dumper, _: dumper.represent_scalar("tag:yaml.org,2002:null", "null")
+        type(None), lambda dumper, _: dumper.represent_scalar(f"{_TAG}null", "null")
     )
     return yaml
 
@@ -37,17 +56,25 @@ def read_document(path: Path) -> CommentedMap:
     if path.stat().st_size > MAX_BYTES:
         raise HayrickError(f"{path.name} is over the limit of 1 MB. Is it the right file?")
     try:
-        document = _yaml().load(decode_saved(path.read_bytes()))
+        text = decode_saved(path.read_bytes())
+        document = _yaml().load(text)
+    except UnicodeDecodeError as error:
+        # No code page is guessed: the file is written back, and a wrong guess would spoil it.
+        number = error.object.count(b"\n", 0, error.start) + 1
+        raise HayrickError(
+            f"{path.name}, line {number}: it is not Unicode text. Save the file as UTF-8."
+        ) from None
     except YAMLError as error:
         # The error's own text quotes the line, which could hold a pasted key.
         mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", "") or ""
         line = f", line {mark.line + 1}" if mark else ""
         reason = re.sub(r" with value .*", "", problem, flags=re.S) or "it is not YAML"
-        advice = "Correct the YAML there"
+        unseen = re.search(r"(?m)^ *\t|^[^#\n]*\xa0", text)
+        advice = (
+            "Replace tabs and no-break spaces by spaces" if unseen else "Correct the YAML there"
+        )
         if "escape" in reason:
             advice = "In double quotes, write a path with / and not with \\"
-        elif re.search(r"(?m)^ *\t|^[^#\n]*\xa0", decode_saved(path.read_bytes())):
-            advice = "Replace tabs and no-break spaces by spaces"
         raise HayrickError(f"{path.name}{line}: {reason}. {advice}.") from None
     except (ValueError, TypeError, RecursionError):
         raise HayrickError(f"{path.name} cannot be read as YAML. Save it as UTF-8 text.") from None
@@ -82,9 +109,9 @@ def parse_document(document: Mapping[str, Any], kind: type[S]) -> S:
 
 
 def save(document: CommentedMap, path: Path, *, changed: bool) -> None:
-    """Write the file if it was changed, or if DVC could not read its encoding."""
+    """Write the file if it was changed, or if DVC could not take its encoding or a value."""
     content = path.read_bytes()
-    if changed:
+    if changed or not _suits_dvc(decode_saved(content)):
         written = io.BytesIO()
         _yaml().dump(document, written)
         wanted = written.getvalue()
@@ -92,3 +119,11 @@ def save(document: CommentedMap, path: Path, *, changed: bool) -> None:
         wanted = decode_saved(content).encode()
     if wanted != content:
         write_bytes(path.resolve(), wanted)
+
+
+def _suits_dvc(text: str) -> bool:
+    try:
+        values = YAML(typ="safe").load(text)
+        return bool(json.loads(json.dumps(values)) == values)
+    except (YAMLError, TypeError, ValueError):
+        return False

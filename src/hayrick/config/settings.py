@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import datetime
 import re
 import shlex
 from typing import Annotated, Any, Literal, Self
@@ -30,8 +29,8 @@ def _not_a_switch(value: Any) -> Any:
 
 
 def _as_text(value: Any) -> Any:
-    """YAML reads an unquoted `2026-01-31` as a date and `1234567` as a number."""
-    return str(value) if isinstance(value, int | datetime.date) else value
+    """YAML reads an unquoted `1234567` as a number."""
+    return str(value) if isinstance(value, int) else value
 
 
 def _as_share(value: Any) -> Any:

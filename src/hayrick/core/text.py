@@ -2,6 +2,7 @@
 
 import codecs
 import functools
+import json
 import re
 import string
 from collections.abc import Iterable, Mapping, Sequence
@@ -153,11 +154,5 @@ def sniff_encoding(opening: bytes) -> str:
 
 
 def decode_saved(content: bytes) -> str:
-    """Decode a file as an editor saved it. Raises UnicodeDecodeError if it is not text."""
-    encoding = sniff_encoding(content[:4])
-    try:
-        return content.decode(encoding)
-    except UnicodeDecodeError:
-        if encoding != "utf-8-sig":
-            raise
-        return content.decode("cp1252")
+    """Decode UTF-8, UTF-16 or UTF-32, as JSON and YAML allow. Raises UnicodeDecodeError."""
+    return content.decode(json.detect_encoding(content))

@@ -66,6 +66,8 @@ def _send_all(
         for _ in range(3):  # A new reading can change a follow-up request, which is then read too.
             if not reread(groups := list(find_groups()), workspace.store, log=True):
                 break
+        for group in groups:
+            workspace.claims.add_requests(group.model.identity, (r.key for r in group.requests))
         return groups
 
     failures: dict[str, SendFailure] = {}

@@ -50,7 +50,6 @@ class RunPlan:
     evaluations: list[Evaluation]
     budget: float | None
     entailment: Model | None = None
-    searches: str | None = None  # Changes when `find-length` has made scores for the archive.
 
     def judging(self, evaluation: Evaluation) -> tuple[Judge, Model] | None:
         """How an evaluation is judged and by which model, unless a rule scores it."""

@@ -16,7 +16,6 @@ from hayrick.planning.plans import DataPlan, Plans, RunPlan, SourcePlan, sources
 from hayrick.planning.settings import Settings
 from hayrick.planning.specs import wanted_specs
 from hayrick.sources import mirror as mirrors
-from hayrick.storage.searches import searches_fingerprint
 from hayrick.storage.workspace import Workspace
 from hayrick.tokens.pins import LOCK_FILE, Pins
 
@@ -46,8 +45,7 @@ def make_plans(settings: Settings, workspace: Workspace, pins: Pins, *, ask: boo
     evaluations = evaluations_of(wanted, list(models.values()), holder)
     specs = list({run.spec.name: run.spec for run in evaluations}.values())
     files = list(dict.fromkeys(file for spec in specs for file in sources_of(spec)))
-    searches = searches_fingerprint(workspace)
-    run = RunPlan(code, models, judge, evaluations, settings.budget, entailment, searches)
+    run = RunPlan(code, models, judge, evaluations, settings.budget, entailment)
     return Plans(_source_plan(files, settings.data.mirror, workspace), DataPlan(code, specs), run)
 
 

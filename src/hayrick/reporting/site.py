@@ -7,7 +7,6 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from hayrick.core.files import link, to_json
-from hayrick.provenance.history import stores_of
 from hayrick.reporting.blocks import MARKS, Page
 from hayrick.reporting.chunks import Chunks, as_script
 from hayrick.reporting.ranking import Ranking, match_ranking
@@ -43,7 +42,7 @@ def write_site(
         "length": [*lengths.pages(standings, models)],
         "correlation": [*correlations.pages(standings, outside)],
         "cost": [*costs.pages(standings, models)],
-        "history": [*history.pages(standings, stores_of(workspace))],
+        "history": [*history.pages(standings, workspace)],
     }
     chunks.flush()  # So that the first page loads no samples.
     index = {

@@ -123,3 +123,4 @@ def keep_record(workspace: Workspace, record: Record, details: Details | None) -
         if details:
             write_json(store.details(record.score_id), details)
         write_json(store.score(record.score_id), record)
+    workspace.claims.add_files([store.name_of(store.score(record.score_id))])

@@ -8,9 +8,10 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import threading
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -128,3 +129,32 @@ def seal_copies(store: Store) -> None:
         sealed = path.with_name(f"{bytes_digest(whole)}.jsonl")
         if whole and not sealed.exists():
             write_bytes(sealed, whole)
+
+
+def gather_replies(
+    store: Store, model_id: str, keys: Container[str], own: Container[Path]
+) -> list[Path]:
+    """Sealed logs that, with the `own` ones, hold every reply to these keys and to no others.
+
+    Where another writer's log has some of them, those lines are copied to a new log.
+    """
+    logs, copied, held = [], set[bytes](), set[bytes]()
+    for path in (store.replies / model_id).glob("*.jsonl"):
+        lines = set(path.read_bytes().splitlines(keepends=True))
+        if path not in own:
+            wanted = {line for line in lines if _key_of(line) in keys}
+            if wanted != lines:
+                copied |= wanted
+                continue
+            logs.append(path)
+        held |= lines
+    if content := b"".join(sorted(copied - held)):
+        logs.append(store.replies / model_id / f"{bytes_digest(content)}.jsonl")
+        write_bytes(logs[-1], content)
+    return logs
+
+
+def _key_of(line: bytes) -> str:
+    """Far quicker than decoding the line, whose first field this is."""
+    found = re.search(rb'"key": "(\w+)"', line)
+    return found[1].decode() if found else ""

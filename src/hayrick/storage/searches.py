@@ -12,8 +12,3 @@ FOLDER = "data/status/searches"
 def keep_search(workspace: Workspace, search: dict[str, Any]) -> None:
     path = workspace.root / FOLDER / f"{short(digest(search))}.json"
     write_json(path, {**search, "format": 1})
-
-
-def searches_fingerprint(workspace: Workspace) -> str | None:
-    names = sorted(path.name for path in (workspace.root / FOLDER).glob("*.json"))
-    return digest(names) if names else None

@@ -2,9 +2,10 @@
 
 import os
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from hayrick.core import hashing
 from hayrick.core.errors import HayrickError
@@ -57,6 +58,14 @@ class Store:
 
     def superseded(self, score_id: str) -> Path:
         return self.root / "superseded" / f"{score_id}.json"
+
+    def servers(self, identity: Mapping[str, Any]) -> Path:
+        """The notes of which models have been served behind an identity's settings."""
+        settings = {name: value for name, value in identity.items() if name != "served"}
+        return self.root / "servers" / hashing.digest(settings)
+
+    def name_of(self, path: Path) -> str:
+        return str(path.relative_to(self.root))
 
     def has_source(self, sha256: str) -> bool:
         """Whether the file is there and undamaged."""

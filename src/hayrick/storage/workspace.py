@@ -13,6 +13,7 @@ from hayrick.core.files import user_path
 from hayrick.core.git import ask_git
 from hayrick.core.locks import exclusive, shared
 from hayrick.core.task import Spec
+from hayrick.storage.claims import Claims
 from hayrick.storage.store import Store
 
 
@@ -60,6 +61,11 @@ class Workspace:
     @property
     def archive(self) -> Store:
         return Store(self.data / "archive")
+
+    @property
+    def claims(self) -> Claims:
+        """All checkouts of one repository have the same."""
+        return Claims(self.home / ".hayrick/claims", self.store)
 
     def locate(self, written: str) -> Path:
         """A path from `params.yaml`. An experiment's temporary checkout lacks untracked files."""

@@ -1,96 +1,97 @@
-"""The archive: every reply and score, with the sources that they need, in a folder that DVC tracks.
-
-The score stage writes it from the store, and resolve reads it back. `data/archive.json` lists its
-files; the store remembers each listing that it has imported, by the hash that `dvc.lock` gives it.
+"""Write the archive: a workspace's replies and scores, with the sources that they need, in a folder
+that DVC tracks. `data/archive.json` lists its files. `absorbing` reads archives back.
 """
 
+import contextlib
 import hashlib
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from ruamel.yaml import YAML
-from ruamel.yaml.error import YAMLError
-
 from hayrick.core.errors import HayrickError
 from hayrick.core.files import fresh_folder, link, read_json, write_bytes, write_json
+from hayrick.core.hashing import digest
 from hayrick.provenance.history import all_entries
+from hayrick.sources.download import Receipt
 from hayrick.storage.replies import seal_copies
-from hayrick.storage.store import Store
 from hayrick.storage.workspace import Workspace
 
-LISTING = "data/archive.json"
+FOLDER, LISTING = "data/archive", "data/archive.json"
+UNARCHIVED = ".unarchived"
+_ROUND = "data/plan/archive.round"
 
 
 @dataclass(frozen=True)
 class Listing:
     files: list[str]
+    commits: list[str] = field(default_factory=list)  # Those whose archives this one holds.
+    round: str = ""
     format: Literal[1] = 1
 
 
 def write_archive(workspace: Workspace) -> None:
-    store = workspace.store
-    seal_copies(store)
-    entries = all_entries([store])
-    paths = {
-        *(store.score(entry.summary.score_id) for entry in entries),
-        *(store.details(entry.summary.score_id) for entry in entries if entry.summary.dataset_id),
-        *(store.source(sha256) for entry in entries for sha256 in entry.files.values()),
-        *store.replies.glob("*/*.jsonl"),
-        *store.root.glob("receipts/*.json"),
-        *store.root.glob("servers/*/*.json"),
-        *store.root.glob("superseded/*.json"),
-    }
-    names = sorted(str(path.relative_to(store.root)) for path in paths)
-    archive = fresh_folder(workspace.archive.root)
+    """The earlier archives must have been absorbed."""
+    commits = workspace.claims.commits()  # First: another checkout may absorb more.
+    names, listing = _own_files(workspace), workspace.root / LISTING
+    archive = fresh_folder(workspace.root / FOLDER)
     for name in names:
-        link(store.root / name, archive / name)
-    listing = workspace.root / LISTING
-    write_json(listing, Listing(names))
-    write_bytes(_marker(store, _md5(listing)), b"")
+        link(workspace.store.root / name, archive / name)
+    round_file = workspace.root / _ROUND
+    this_round = round_file.read_text() if round_file.exists() else ""
+    write_json(listing, Listing(names, commits, this_round))
+    workspace.claims.add_archive(md5_of(listing.read_bytes()))
 
 
-def absorb_archive(workspace: Workspace) -> None:
-    """Make sure that the store holds all of the archive that `dvc.lock` names."""
-    store, listing = workspace.store, workspace.root / LISTING
-    locked = _listing_md5_in(workspace.root / "dvc.lock")
-    if locked is None or _marker(store, locked).exists():
-        return
-    pulled = listing.exists() and _md5(listing) == locked
-    names = read_json(listing, Listing).files if pulled else []
-    missing = [name for name in names if not (store.root / name).exists()]
-    if not pulled or not all(_is_file_inside(workspace.archive.root, name) for name in missing):
-        raise HayrickError(
-            "dvc.lock names an archive of earlier replies and scores that is not here, and running "
-            "without it would lose them. Run 'dvc pull' (or 'dvc checkout') first. To start afresh "
-            "instead, delete dvc.lock."
-        )
-    for name in missing:
-        link(workspace.archive.root / name, store.root / name)
-    write_bytes(_marker(store, locked), b"")
+def write_round(workspace: Workspace) -> None:
+    """Change the score stage's input if the archive lacks something, so that DVC writes it again.
+
+    A merge, an experiment, `find-length` and a killed run all add to the store alone.
+    """
+    names, last = _own_files(workspace), _last_listing(workspace)
+    is_whole = set(names) <= set(last.files)
+    write_bytes(workspace.root / _ROUND, (last.round if is_whole else digest(names)).encode())
 
 
-def _is_file_inside(folder: Path, name: str) -> bool:
-    path = Path(name)
-    return not path.is_absolute() and ".." not in path.parts and (folder / path).is_file()
+def attach_unarchived(workspace: Workspace, output: str) -> None:
+    """Put the newest replies into a stage's output, which may be pushed before they are scored."""
+    for name in set(_own_files(workspace)) - set(_last_listing(workspace).files):
+        if name.startswith(("replies/", "servers/")):
+            link(workspace.store.root / name, workspace.data / output / UNARCHIVED / name)
 
 
-def _marker(store: Store, md5: str) -> Path:
-    return store.root / "absorbed" / md5
+def md5_of(content: bytes) -> str:
+    """The hash by which DVC knows a file."""
+    return hashlib.md5(content, usedforsecurity=False).hexdigest()
 
 
-def _md5(path: Path) -> str:
-    return hashlib.md5(path.read_bytes(), usedforsecurity=False).hexdigest()
+def _last_listing(workspace: Workspace) -> Listing:
+    with contextlib.suppress(FileNotFoundError, HayrickError):
+        return read_json(workspace.root / LISTING, Listing)
+    return Listing([])
 
 
-def _listing_md5_in(lock: Path) -> str | None:
-    if not lock.exists():
-        return None
-    try:
-        stages = (YAML(typ="safe").load(lock) or {}).get("stages", {})
-        outputs = [out for stage in stages.values() for out in stage.get("outs", [])]
-        return next((str(out["md5"]) for out in outputs if out["path"] == LISTING), None)
-    except (YAMLError, AttributeError, KeyError):
-        raise HayrickError(
-            "dvc.lock cannot be read. Restore it with 'git checkout dvc.lock'."
-        ) from None
+def _own_files(workspace: Workspace) -> list[str]:
+    """Claim all that belongs in the archive, and give its names in the store."""
+    store, claims = workspace.store, workspace.claims
+    seal_copies(store)
+    earlier = claims.files()
+    names = earlier | set(map(store.name_of, (*claims.replies(), *_files_of_scores(workspace))))
+    # A score's mark as superseded can be withdrawn.
+    unmarked = {n for n in names if n.startswith("superseded/") and not (store.root / n).exists()}
+    claims.add_files(names - earlier - unmarked)
+    claims.drop_files(unmarked)
+    return sorted(names - unmarked)
+
+
+def _files_of_scores(workspace: Workspace) -> Iterator[Path]:
+    store, claims, sources = workspace.store, workspace.claims, set[str]()
+    for entry in all_entries([store]):
+        if claims.owns_score(score_id := entry.summary.score_id):
+            sources.update(entry.files.values())
+            paths = (store.score(score_id), store.details(score_id), store.superseded(score_id))
+            yield from filter(Path.exists, paths)
+    yield from filter(Path.exists, map(store.source, sources))
+    for path in store.root.glob("receipts/*.json"):
+        if not claims.store_is_shared or read_json(path, Receipt).sha256 in sources:
+            yield path

@@ -1,8 +1,8 @@
 """Drive DVC in this process, so that a failure reaches the user as one message of ours."""
 
-import json
 import logging
 import os
+import re
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import chdir, contextmanager
@@ -16,6 +16,7 @@ from hayrick.core.runtime import ERROR_FILE
 from hayrick.storage.workspace import Workspace
 
 _BUSY = "DVC is busy in this workspace. Wait for the other run to end."
+_PID = re.compile(rb'"pid": ?(\d+)')  # A kill can leave DVC's JSON unfinished.
 
 
 def init_dvc(root: Path) -> None:
@@ -58,17 +59,33 @@ def push(workspace: Workspace) -> None:
 
 
 def refuse_if_dvc_is_running(workspace: Workspace) -> None:
-    """A plain `dvc repro` takes no lock of ours, but DVC notes the process that runs a stage."""
+    """For the holder of the run lock, which a plain `dvc repro` lacks. DVC notes its process.
+
+    A killed DVC leaves its note behind, and the next one would trust any process with that id.
+    """
+    note = workspace.root / ".dvc/tmp/rwlock"
+    if note.exists():
+        if any(_is_dvc(int(pid), workspace) for pid in _PID.findall(note.read_bytes())):
+            raise BusyError(_BUSY)
+        note.unlink(missing_ok=True)
+
+
+def _is_dvc(pid: int, workspace: Workspace) -> bool:
+    """Whether a process is DVC's command, or runs one of this workspace's stages."""
     import psutil
 
     try:
-        claims = json.loads((workspace.root / ".dvc/tmp/rwlock").read_bytes())
-        processes = [psutil.Process(claim["pid"]) for claim in claims.get("write", {}).values()]
-        running = any(process.status() != psutil.STATUS_ZOMBIE for process in processes)
-    except (OSError, ValueError, psutil.Error):  # Never run, or left behind by a killed run.
-        return
-    if running:
-        raise BusyError(_BUSY)
+        process = psutil.Process(pid)
+        if pid == os.getpid() or process.status() == psutil.STATUS_ZOMBIE:
+            return False
+        if "dvc" in (Path(word).name for word in process.cmdline()[:3]):
+            try:
+                return Path(process.cwd()).is_relative_to(workspace.root)
+            except psutil.AccessDenied:  # Another user's, who may share this folder.
+                return True
+        return str(workspace.root) in (c.environ().get("DVC_ROOT") for c in process.children())
+    except (psutil.Error, OverflowError):
+        return False
 
 
 def reproduce(workspace: Workspace, environment: Mapping[str, str] | None = None) -> None:
@@ -109,6 +126,9 @@ def _quiet() -> Iterator[None]:
             causes.append(causes[-1].__cause__)
         if any(type(cause).__name__ == "LockError" for cause in causes):
             raise BusyError(_BUSY) from None
-        raise HayrickError(f"DVC: {': '.join(dict.fromkeys(map(first_line, causes)))}.") from None
+        # DVC's advice follows on further lines, but a cause's may quote params.yaml.
+        whole = " ".join(str(error).split())[:600].rstrip(".")
+        reasons = dict.fromkeys(filter(None, [whole, *map(first_line, causes[1:])]))
+        raise HayrickError(f"DVC: {': '.join(reasons)}.") from None
     finally:
         logger.setLevel(level)

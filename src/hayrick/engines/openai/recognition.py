@@ -8,7 +8,6 @@ import contextlib
 import datetime
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from hayrick.core import console
@@ -43,12 +42,8 @@ class Sighting:
 
 def sightings(store: Store, identity: Mapping[str, Any]) -> list[Sighting]:
     """Of the models behind an identity's settings, the latest first."""
-    found = (read_json(path, Sighting) for path in _folder(store, identity).glob("*.json"))
+    found = (read_json(path, Sighting) for path in store.servers(identity).glob("*.json"))
     return sorted(found, key=lambda each: each.seen, reverse=True)
-
-
-def _folder(store: Store, identity: Mapping[str, Any]) -> Path:
-    return store.root / "servers" / digest({k: v for k, v in identity.items() if k != "served"})
 
 
 def look(client: "Client", replica: int, listing: Any, model: Model[Any], store: Store) -> Sighting:
@@ -82,7 +77,7 @@ def look(client: "Client", replica: int, listing: Any, model: Model[Any], store:
         or None,
         seen=now,
     )
-    write_json(_folder(store, model.identity) / f"{digest(plain(sighting))}.json", sighting)
+    write_json(store.servers(model.identity) / f"{digest(plain(sighting))}.json", sighting)
     if known and tag != known[0].tag:
         which = "an earlier model again" if match else "another model, which is asked afresh"
         console.say(f"{model.label}: {url} now serves {which}. The earlier scores stay.")

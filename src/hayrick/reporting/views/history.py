@@ -7,14 +7,14 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from hayrick.core.hashing import digest, short
-from hayrick.provenance.history import all_entries, find_record
+from hayrick.provenance.history import all_entries, find_record, stores_of
 from hayrick.reporting import charts
 from hayrick.reporting.blocks import Cell, Column, Figure, Page, Table
 from hayrick.reporting.results import measure_of
 from hayrick.reporting.standings import Standing, Standings, score_cell
 from hayrick.reporting.views.groups import subjects
 from hayrick.scoring.records import Summary
-from hayrick.storage.store import Store
+from hayrick.storage.workspace import Workspace
 
 _LATEST = 50
 _NOTE = (
@@ -40,7 +40,9 @@ class Run:
         return self.summary.model.partition("/")[2]
 
 
-def pages(standings: Standings, stores: Sequence[Store]) -> Iterator[Page]:
+def pages(standings: Standings, workspace: Workspace) -> Iterator[Page]:
+    stores = stores_of(workspace)
+
     @functools.cache
     def trial_and_measure(score_id: str) -> tuple[str, str]:
         record = find_record(stores, score_id)
@@ -51,7 +53,11 @@ def pages(standings: Standings, stores: Sequence[Store]) -> Iterator[Page]:
 
     stored = defaultdict(list)
     for entry in all_entries(stores):
-        stored[entry.summary.task, entry.summary.length].append(Run(entry.summary, entry.made_at))
+        score = entry.summary
+        # The report is pushed, so it leaves out other workspaces that share the store.
+        archived = workspace.archive.score(score.score_id).exists()
+        if archived or workspace.claims.owns_score(score.score_id):
+            stored[score.task, score.length].append(Run(score, entry.made_at))
     for subject in subjects(standings):
         for length, standing in standings[subject].items():
             if series := _series(_with_current(stored[subject, length], standing)):

@@ -1,0 +1,132 @@
+"""Read earlier archives into the store, so that nothing in them is bought again or left out of the
+next one. A merge or a rebase keeps only one side's `dvc.lock`, so every commit's archive counts.
+"""
+
+import contextlib
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import ValidationError
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
+
+from hayrick.core.errors import HayrickError
+from hayrick.core.files import link, parse_json
+from hayrick.provenance.history import CURRENT, Current
+from hayrick.storage.workspace import Workspace
+from hayrick.versioning.archive import FOLDER, LISTING, UNARCHIVED, Listing, md5_of
+from hayrick.versioning.objects import DvcObjects
+
+# The commits that this checkout builds on, also in the middle of a merge or a rebase.
+_HEADS = ("--ignore-missing", "HEAD", "MERGE_HEAD", "REBASE_HEAD", "CHERRY_PICK_HEAD")
+_STORE_NAME = re.compile(r"\w+(/\w+)+(\.jsonl?)?")
+
+
+@dataclass(frozen=True)
+class _Archive:
+    """The hashes that a `dvc.lock` gives."""
+
+    listing: str
+    folder: str
+
+
+def absorb_archives(workspace: Workspace) -> list[str]:
+    """Give the commits in this branch's history whose scores could not be had.
+
+    Raises if the archive that `dvc.lock` names has not been pulled.
+    """
+    store, claims, lock = workspace.store, workspace.claims, workspace.root / "dvc.lock"
+    claims.announce()
+    if deleted := [name for name in claims.files() if not (store.root / name).exists()]:
+        claims.forget_archives()
+        claims.drop_files(deleted)
+    _absorb_unarchived(workspace)
+    with contextlib.closing(DvcObjects(workspace)) as objects:
+        locked = _archive_in(lock.read_bytes()) if lock.exists() else None
+        if locked and not _absorb(workspace, locked, objects, remote=False):
+            raise HayrickError(
+                "dvc.lock names an archive of earlier replies and scores that is not here, and "
+                "running without it would buy them again. Run 'dvc pull' first. To go on without "
+                "it, delete dvc.lock."
+            )
+        return list(_absorb_history(workspace, objects))
+
+
+def _absorb_unarchived(workspace: Workspace) -> None:
+    for folder in workspace.data.glob(f"*/{UNARCHIVED}"):
+        for path in folder.glob("*/*/*.json*"):
+            name = str(path.relative_to(folder))
+            if not (workspace.store.root / name).exists():
+                link(path, workspace.store.root / name)
+            workspace.claims.add_files([name])
+
+
+def _absorb_history(workspace: Workspace, objects: DvcObjects) -> Iterator[str]:
+    """Newest first, since an archive names the earlier ones that it holds."""
+
+    def commits(*starts: str) -> list[str]:
+        log = workspace.git("rev-list", "--full-history", "--date-order", *starts, "--", "dvc.lock")
+        return (log or "").split()
+
+    claims, ancestors = workspace.claims, set(commits(*_HEADS))
+    for commit in commits(*_HEADS, "--all"):
+        if claims.has_commit(commit):
+            continue
+        archive, is_ancestor = None, commit in ancestors
+        with contextlib.suppress(HayrickError):  # It was committed with its merge marks.
+            archive = _archive_in(workspace.git("show", f"{commit}:./dvc.lock") or "")
+        # Another branch counts only once the user has pulled it.
+        absorbed = archive is None or _absorb(workspace, archive, objects, remote=is_ancestor)
+        if absorbed or (is_ancestor and _has_scores_of(workspace, commit)):
+            claims.add_commits([commit])
+        elif is_ancestor:
+            yield commit
+
+
+def _absorb(workspace: Workspace, archive: _Archive, objects: DvcObjects, *, remote: bool) -> bool:
+    """Whether all of it could be had: from `data/`, DVC's cache or, with `remote`, DVC's remote."""
+    store, claims, here = workspace.store, workspace.claims, workspace.root / LISTING
+    if claims.has_archive(archive.listing):
+        return True
+    checked_out = here.exists() and md5_of(here.read_bytes()) == archive.listing
+    try:
+        content = here.read_bytes() if checked_out else objects.read(archive.listing, remote=remote)
+        listing = parse_json(content, Listing)
+        if not all(map(_STORE_NAME.fullmatch, listing.files)):
+            return False
+        for name in (name for name in listing.files if not (store.root / name).exists()):
+            if checked_out and (path := Path(workspace.root, FOLDER, name)).is_file():
+                link(path, store.root / name)
+            else:
+                objects.copy(archive.folder, name, store.root / name, remote=remote)
+    except (FileNotFoundError, ValidationError):
+        return False
+    claims.add_files(listing.files)
+    claims.add_commits(filter(str.isalnum, listing.commits))
+    claims.add_archive(archive.listing)
+    return True
+
+
+def _has_scores_of(workspace: Workspace, commit: str) -> bool:
+    """`dvc push` sends only the last commit's archive, which holds the scores of those before."""
+    try:
+        named = parse_json(workspace.git("show", f"{commit}:./{CURRENT}") or "", Current).scores
+    except ValidationError:
+        return True
+    return all(workspace.store.score(each).exists() for ids in named.values() for each in ids)
+
+
+def _archive_in(lock: bytes | str) -> _Archive | None:
+    try:
+        stages = (YAML(typ="safe").load(lock) or {}).get("stages", {})
+        outputs = {out["path"]: out for stage in stages.values() for out in stage.get("outs", [])}
+        if LISTING not in outputs:
+            return None
+        return _Archive(str(outputs[LISTING]["md5"]), str(outputs[FOLDER]["md5"]))
+    except (YAMLError, AttributeError, KeyError, TypeError):
+        raise HayrickError(
+            "dvc.lock cannot be read. Restore it with 'git checkout HEAD -- dvc.lock'. That also "
+            "settles a merge conflict in it, and the next run takes in the other side's results."
+        ) from None
