@@ -61,7 +61,7 @@ def test_an_unreachable_prefect_server(lab, fault_server, monkeypatch):
 def test_an_archive_that_was_not_pulled_stops_the_run(lab, fault_server):
     lab.run("haystack/needle", served(fault_server()), lengths=512)
     lab.dvc("commit", "--force")
-    for folder in (".hayrick", "data/archive"):
+    for folder in (".hayrick", "data/archive", ".dvc/cache"):
         shutil.rmtree(lab.root / folder)
     assert "dvc pull" in error_of(lab.hayrick("run", status=2))
 

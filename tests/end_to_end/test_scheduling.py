@@ -31,6 +31,9 @@ def test_a_cron_schedule_fires_and_picks_up_a_new_checkpoint(lab, tmp_path):
     scheduler = lab.start("hayrick", "schedule", "--cron", "* * * * *")
     try:
         url = next(line for line in scheduler.stdout if "Runs show at" in line).split()[-1] + "/api"
+        password = lab.workspace.private / "prefect-password"
+        assert (httpx.get(f"{url}/hello").status_code, password.stat().st_mode & 0o077) == (401, 0)
+        url = url.replace("://", f"://{password.read_text()}@")
         save_tiny_model(tmp_path / "step-2", seed=1).rename(lab.root / "checkpoints/step-2")
         (save_tiny_model(tmp_path / "step-3", seed=2) / "model.safetensors").write_bytes(b"half")
         (tmp_path / "step-3").rename(lab.root / "checkpoints/step-3")

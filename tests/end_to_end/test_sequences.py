@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 
 import pytest
 
+import hayrick
 from hayrick.storage.replies import all_replies
 from support.forked import Forked
 from support.lab import Lab, command, served
@@ -77,7 +78,7 @@ class Team:
         started = [Forked(who.lab.root, *words, kill_at=kill_at) for _ in range(times)]
         ended = sorted(each.wait() for each in started)
         status, output = ended[0][0], "\n".join(output for _, output in ended)
-        print(f"  {who.lab.root.name}$", *words[:7], "->", *(status for status, _ in ended))
+        print(f"  {who.lab.root.name}$", *words, "->", *(status for status, _ in ended))
         assert "Traceback" not in output, output
         assert "unexpected error" not in output, output
         bought, stored = list(self.sold)[before:], contents(who.lab.workspace.store)
@@ -247,6 +248,6 @@ def test_every_reply_and_score_survives_and_none_is_bought_twice(seed, tmp_path,
     team.complete(newcomer, "hayrick", "run")
     assert contents(newcomer.lab.workspace.archive) >= everything
     print(f"{sold} replies were bought, and {len(team.archives)} archives written")
-    scores = [path.stem for path in newcomer.lab.workspace.archive.scores.iterdir()]
-    status, output = team.do(newcomer, "hayrick", "audit", *scores, "--verify")
-    assert status == 0, output
+    for score in newcomer.lab.workspace.archive.scores.iterdir():
+        audit = hayrick.audit(score.stem, verify=True, workspace=newcomer.lab.root)
+        assert audit["verification"]["status"] == "verified"

@@ -94,7 +94,7 @@ def test_a_pasted_key_is_refused_without_being_repeated(load, setting):
     assert "secret" not in str(raised.value)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_file_saved_on_windows_reads_like_a_clean_one(load, encoding):
     assert load(f"# café\n{DEFAULT}".replace("\n", "\r\n"), encoding) == load(DEFAULT)
 

@@ -65,7 +65,7 @@ def test_the_estimate_is_at_least_the_words(text):
 
 
 @pytest.mark.parametrize(
-    "encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+    "encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
 )
 def test_saved_files_decode_alike(encoding):
     assert decode_saved("tasks: café €".encode(encoding)) == "tasks: café €"

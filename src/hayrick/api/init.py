@@ -24,7 +24,7 @@ _IGNORED = (
 # A file that git must track, and the rule that lets it. A folder's rule precedes its files'.
 _TRACKED = {
     ".gitignore": "!.gitignore",
-    ".dvc/.gitignore": "!/.dvc/",
+    ".dvc/.gitignore": "!/.dvc",
     "data/metrics.json": "!/data/",
     "data/status/scores.json": "!/data/status/**",
     **{

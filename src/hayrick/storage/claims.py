@@ -4,6 +4,7 @@ Several workspaces can share a store. Each claims the scores that it makes, the 
 plans and the files of its archives, and keeps those claims in a folder of its own.
 """
 
+import os
 import shutil
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
@@ -45,8 +46,11 @@ class Claims:
 
     def files(self) -> set[str]:
         """By their names in the store."""
-        folder = self.folder / "files"
-        return {str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_file()}
+        root = f"{self.folder}/files/"  # As strings, since there are several for each score.
+        walk = os.walk(root)
+        return {
+            f"{folder}/{name}".removeprefix(root) for folder, _, names in walk for name in names
+        }
 
     def add_files(self, names: Iterable[str]) -> None:
         for name in names:

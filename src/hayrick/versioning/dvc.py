@@ -126,9 +126,13 @@ def _quiet() -> Iterator[None]:
             causes.append(causes[-1].__cause__)
         if any(type(cause).__name__ == "LockError" for cause in causes):
             raise BusyError(_BUSY) from None
-        # DVC's advice follows on further lines, but a cause's may quote params.yaml.
-        whole = " ".join(str(error).split())[:600].rstrip(".")
-        reasons = dict.fromkeys(filter(None, [whole, *map(first_line, causes[1:])]))
-        raise HayrickError(f"DVC: {': '.join(reasons)}.") from None
+        # DVC's advice follows on further lines, but another library's may quote params.yaml.
+        reasons = (
+            " ".join(str(cause).split())[:600].rstrip(".")
+            if isinstance(cause, DvcException)
+            else first_line(cause)
+            for cause in causes
+        )
+        raise HayrickError(f"DVC: {': '.join(filter(None, dict.fromkeys(reasons)))}.") from None
     finally:
         logger.setLevel(level)

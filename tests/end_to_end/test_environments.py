@@ -1,0 +1,169 @@
+"""Hayrick works where people really run it."""
+
+import json
+import os
+import subprocess
+
+import httpx
+import psutil
+import pytest
+
+from support.forked import Forked
+from support.lab import Lab, command, served
+from support.servers import error
+
+SMALL = {"lengths": 256, "samples": 1}
+
+
+def run(lab):
+    return Forked(lab.root, "hayrick", "run").wait()
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        "m: {SERVER, trial: 2026-03-01}",
+        "2026-03-01: {SERVER, revision: 2026-03-01T10:00:00Z, trial: 2026-13-45}",
+        "7: &first {SERVER, serving: {built: 2026-03-01, on: =}}\n  b: {<<: *first, trial: 2}",
+        "m: {SERVER, extra_body: {logit_bias: {50256: -100, x: 1}}}",
+    ],
+)
+def test_yaml_values_that_dvc_cannot_take(model, lab, scripted_server):
+    server = f"engine: openai, model: test-model, base_url: '{scripted_server().url}'"
+    (lab.root / "params.yaml").write_text(
+        "data: {tasks: haystack/needle, lengths: 256, samples: 1}  # Kept.\n"
+        f"models:\n  {model.replace('SERVER', server)}\n"
+    )
+    status, output = run(lab)
+    assert status == 0, output
+    assert "# Kept." in (lab.root / "params.yaml").read_text()
+    assert Forked(lab.root, "dvc", "repro").wait()[0] == 0
+
+
+def test_settings_in_a_code_page_are_refused_and_left_alone(lab):
+    content = "# Проверка\nmodels: {m: {engine: openai, model: m}}\n".encode("cp1251")
+    (lab.root / "params.yaml").write_bytes(content)
+    done = lab.hayrick("run", "--samples", 2, status=2)
+    assert ("line 1" in done.stderr, "UTF-8" in done.stderr) == (True, True)
+    assert (lab.root / "params.yaml").read_bytes() == content
+
+
+@pytest.mark.parametrize(
+    ("rules", "is_dvc_project"),
+    [
+        (".*", False),
+        ("data/\n*.lock\n*.json\nconfig\nstatus/", False),
+        (".dvc/", False),
+        ("", True),
+    ],
+)
+def test_inside_a_larger_repository(rules, is_dvc_project, tmp_path, scripted_server):
+    outer, server = Lab(tmp_path / "my project", init=False), scripted_server()
+    command("git", "init", outer.root)
+    if is_dvc_project:
+        outer.dvc("init")
+    (outer.root / ".gitignore").write_text(f"{rules}\n")
+    lab = Lab(outer.root / "tools/evals")
+    lab.configure("haystack/needle", served(server), **SMALL)
+    lab.dvc("remote", "add", "--default", "shared", tmp_path / "remote")
+    status, output = run(lab)
+    assert status == 0, output
+    outer.git("add", "--all")
+    outer.git("commit", "-m", "Evaluate")
+    assert set(lab.git("ls-files").split()) >= {
+        *(".gitignore", ".dvcignore", ".dvc/config", ".dvc/.gitignore", ".hayrick-files.json"),
+        *("dvc.lock", "dvc.yaml", "params.yaml", "data/metrics.json", "data/status/scores.json"),
+    }
+    assert not lab.git("ls-files", ".hayrick", "data/archive*", ".dvc/cache", ".dvc/tmp")
+
+    assert Forked(lab.root, "dvc", "push").wait()[0] == 0
+    command("git", "clone", outer.root, tmp_path / "clone")
+    clone = Lab(tmp_path / "clone/tools/evals", init=False)
+    assert Forked(clone.root, "dvc", "pull").wait()[0] == 0
+    assert (run(clone)[0], len(server.calls)) == (0, 1)
+
+
+def test_dvcs_advice_is_shown_whole(lab, scripted_server):
+    lab.configure("haystack/needle", served(scripted_server()), **SMALL)
+    (lab.root / "data/plan").mkdir(parents=True)
+    (lab.root / "data/plan/notes.txt").touch()
+    lab.git("add", "--force", "data/plan")
+    status, output = run(lab)
+    assert (status, "git rm -r --cached" in output) == (2, True)
+
+
+@pytest.mark.parametrize("left", ["write", "read", "half", "empty"])
+def test_what_a_killed_dvc_left_stops_no_run(left, lab, scripted_server):
+    lab.configure("haystack/needle", served(scripted_server()), **SMALL)
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE, cwd=lab.root) as other_program:
+        claim = {"pid": other_program.pid, "cmd": "dvc repro"}
+        note = json.dumps({"write": {str(lab.root / "data/replies"): claim}})
+        notes = {
+            "write": note,
+            "read": json.dumps({"read": {str(lab.root / "data/plan"): [claim]}}),
+            "half": note[:-8],
+            "empty": "",
+        }
+        (lab.root / ".dvc/tmp").mkdir(exist_ok=True)
+        (lab.root / ".dvc/tmp/rwlock").write_text(notes[left])
+        status, output = run(lab)
+    assert status == 0, output
+
+
+@pytest.mark.parametrize(
+    ("file", "content", "words"),
+    [
+        (
+            "../prefect/profiles.toml",
+            'active = "work"\n[profiles.work]\nPREFECT_API_URL = "URL"',
+            ["profile 'work'", "prefect profile use ephemeral"],
+        ),
+        ("prefect.toml", 'api.url = "URL"', ["prefect.toml", "remove it"]),
+    ],
+)
+def test_a_prefect_server_that_is_down_is_traced_to_its_setting(
+    file, content, words, lab, scripted_server
+):
+    gone = scripted_server()
+    gone.stop()
+    (lab.root / file).parent.mkdir(exist_ok=True)
+    (lab.root / file).write_text(content.replace('URL"', f'{gone.origin}/api"'))
+    lab.run("haystack/needle", served(scripted_server()), until="validate", **SMALL)
+    message = command("python", "-m", "hayrick.stages.infer", cwd=lab.root, status=2).stderr
+    assert [word for word in words if word not in message] == []
+    assert "PREFECT_API_URL" not in message
+
+
+def test_a_prefect_server_that_refuses_the_login(lab, scripted_server, monkeypatch):
+    monkeypatch.setenv("PREFECT_API_URL", scripted_server(lambda _call: error(401, "no")).origin)
+    lab.run("haystack/needle", served(scripted_server()), until="validate", **SMALL)
+    done = command("python", "-m", "hayrick.stages.infer", cwd=lab.root, status=2)
+    assert "refuses the login" in done.stderr
+
+
+def test_the_embedded_prefect_server_answers_only_its_run(lab, scripted_server, tmp_path):
+    seen = {}
+
+    def look_at_prefect(_call):
+        processes = psutil.Process(os.getpid()).children(recursive=True)
+        servers = [each for each in processes if "--no-scheduler" in each.cmdline()]
+        variables = next(
+            e for p in servers if (e := p.environ())["PREFECT_HOME"].startswith(str(tmp_path))
+        )
+        url, password = variables["PREFECT_API_URL"], variables["PREFECT_SERVER_API_AUTH_STRING"]
+        logins = (None, ("hayrick", "guess"), tuple(password.split(":")))
+        seen["statuses"] = [
+            httpx.post(f"{url}/flow_runs/filter", auth=login, timeout=120).status_code
+            for login in logins
+        ]
+        seen["commands"] = " ".join(word for each in processes for word in each.cmdline())
+        seen["secret"] = password.partition(":")[2]
+        return "ok"
+
+    lab.run("haystack/needle", served(scripted_server(look_at_prefect)), until="validate", **SMALL)
+    done = command("python", "-m", "hayrick.stages.infer", cwd=lab.root)
+    assert seen["statuses"] == [401, 401, 200]
+    assert seen["secret"] not in seen["commands"] + done.stdout + done.stderr
+    files = [path for path in tmp_path.rglob("*") if path.is_file()]
+    assert any(path.name == "prefect.db" for path in files)
+    assert [path for path in files if seen["secret"].encode() in path.read_bytes()] == []
