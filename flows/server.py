@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import httpx
 from prefect import get_client
@@ -64,7 +65,7 @@ def _server(scheduler: bool) -> Server:
 @contextmanager
 def connected(*, scheduler: bool = False) -> Iterator[Server]:
     server = _server(scheduler)
-    settings = {PREFECT_API_URL: server.url}
+    settings: dict[Any, str] = {PREFECT_API_URL: server.url}
     if server.password:
         settings[PREFECT_API_AUTH_STRING] = server.password
     try:

@@ -1,5 +1,6 @@
 """A new archive holds every earlier one, and nothing of another workspace's."""
 
+import re
 import shutil
 
 import pytest
@@ -77,6 +78,22 @@ def test_the_side_whose_lock_is_dropped_is_not_lost(joining, lab, clone, scripte
     assert archived(other) >= both
     other.run(NEEDLE, served(server), lengths=256, samples=2, seed=0)
     assert len(server.calls) == 4
+
+
+def test_a_merge_that_pairs_one_sides_listing_with_the_others_folder(lab, clone, scripted_server):
+    server, other = scripted_server(), clone()
+    for seed, who in enumerate((lab, other)):
+        who.run(NEEDLE, served(server), lengths=256, samples=1, seed=seed)
+        publish(who)
+    folder = re.compile(r"path: data/archive\n.*\n.*")
+    theirs = folder.search((other.root / "dvc.lock").read_text())[0]
+    lab.git("pull", "--no-rebase", "--no-edit", "--strategy-option", "ours", other.root)
+    (lab.root / "dvc.lock").write_text(folder.sub(theirs, (lab.root / "dvc.lock").read_text()))
+    lab.git("commit", "--all", "--amend", "--no-edit")
+    third = clone("third")
+    do(third, "dvc", "pull")
+    assert "dvc push" not in do(third, "hayrick", "run")
+    assert (archived(third) >= archived(lab) | archived(other), len(server.calls)) == (True, 2)
 
 
 def test_results_that_are_pushed_late_are_named_and_then_taken_in(lab, clone, scripted_server):

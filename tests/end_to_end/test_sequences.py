@@ -74,7 +74,7 @@ class Team:
     def do(self, who, *words, times=1, kill_at=None):
         """Run a command, and check that nothing was bought that this person has or can fetch."""
         who.has |= self.in_history(who)
-        before = len(self.sold)
+        before, locked = len(self.sold), who.locked()
         started = [Forked(who.lab.root, *words, kill_at=kill_at) for _ in range(times)]
         ended = sorted(each.wait() for each in started)
         status, output = ended[0][0], "\n".join(output for _, output in ended)
@@ -89,7 +89,8 @@ class Team:
             who.has.add(serial)
         assert stored >= set(bought)
         who.has |= stored
-        self.note_archive(who)
+        if who.locked() != locked:
+            self.note_archive(who)
         return status, output
 
     def note_archive(self, who):

@@ -22,6 +22,10 @@ from hayrick.versioning.objects import DvcObjects
 # The commits that this checkout builds on, also in the middle of a merge or a rebase.
 _HEADS = ("--ignore-missing", "HEAD", "MERGE_HEAD", "REBASE_HEAD", "CHERRY_PICK_HEAD")
 _STORE_NAME = re.compile(r"\w+(/\w+)+(\.jsonl?)?")
+_NOT_PULLED = (
+    "dvc.lock names an archive of earlier replies and scores that is not here, and running without "
+    "it would buy them again. Run 'dvc pull' first. To go on without it, delete dvc.lock."
+)
 
 
 @dataclass(frozen=True)
@@ -45,13 +49,18 @@ def absorb_archives(workspace: Workspace) -> list[str]:
     _absorb_unarchived(workspace)
     with contextlib.closing(DvcObjects(workspace)) as objects:
         locked = _archive_in(lock.read_bytes()) if lock.exists() else None
+        if locked and not (
+            _absorb(workspace, locked, objects, remote=False) or _is_checked_out(workspace, locked)
+        ):
+            raise HayrickError(_NOT_PULLED)
+        # A merge can pair one side's listing with the other's folder. The history has both whole.
+        failed = list(_absorb_history(workspace, objects))
         if locked and not _absorb(workspace, locked, objects, remote=False):
-            raise HayrickError(
-                "dvc.lock names an archive of earlier replies and scores that is not here, and "
-                "running without it would buy them again. Run 'dvc pull' first. To go on without "
-                "it, delete dvc.lock."
-            )
-        return list(_absorb_history(workspace, objects))
+            raise HayrickError(_NOT_PULLED)
+    # `dvc push` sends only the last commit's archive, which holds the scores of those before.
+    missing = [commit for commit in failed if not _has_scores_of(workspace, commit)]
+    claims.add_commits(set(failed) - set(missing))
+    return missing
 
 
 def _absorb_unarchived(workspace: Workspace) -> None:
@@ -64,7 +73,7 @@ def _absorb_unarchived(workspace: Workspace) -> None:
 
 
 def _absorb_history(workspace: Workspace, objects: DvcObjects) -> Iterator[str]:
-    """Newest first, since an archive names the earlier ones that it holds."""
+    """Yield the ancestors that fail. Newest first, since an archive names those that it holds."""
 
     def commits(*starts: str) -> list[str]:
         log = workspace.git("rev-list", "--full-history", "--date-order", *starts, "--", "dvc.lock")
@@ -78,8 +87,7 @@ def _absorb_history(workspace: Workspace, objects: DvcObjects) -> Iterator[str]:
         with contextlib.suppress(HayrickError):  # It was committed with its merge marks.
             archive = _archive_in(workspace.git("show", f"{commit}:./dvc.lock") or "")
         # Another branch counts only once the user has pulled it.
-        absorbed = archive is None or _absorb(workspace, archive, objects, remote=is_ancestor)
-        if absorbed or (is_ancestor and _has_scores_of(workspace, commit)):
+        if archive is None or _absorb(workspace, archive, objects, remote=is_ancestor):
             claims.add_commits([commit])
         elif is_ancestor:
             yield commit
@@ -90,7 +98,7 @@ def _absorb(workspace: Workspace, archive: _Archive, objects: DvcObjects, *, rem
     store, claims, here = workspace.store, workspace.claims, workspace.root / LISTING
     if claims.has_archive(archive.listing):
         return True
-    checked_out = here.exists() and md5_of(here.read_bytes()) == archive.listing
+    checked_out = _is_checked_out(workspace, archive)
     try:
         content = here.read_bytes() if checked_out else objects.read(archive.listing, remote=remote)
         listing = parse_json(content, Listing)
@@ -109,8 +117,12 @@ def _absorb(workspace: Workspace, archive: _Archive, objects: DvcObjects, *, rem
     return True
 
 
+def _is_checked_out(workspace: Workspace, archive: _Archive) -> bool:
+    listing = workspace.root / LISTING
+    return listing.exists() and md5_of(listing.read_bytes()) == archive.listing
+
+
 def _has_scores_of(workspace: Workspace, commit: str) -> bool:
-    """`dvc push` sends only the last commit's archive, which holds the scores of those before."""
     try:
         named = parse_json(workspace.git("show", f"{commit}:./{CURRENT}") or "", Current).scores
     except ValidationError:
