@@ -80,20 +80,21 @@ def test_the_side_whose_lock_is_dropped_is_not_lost(joining, lab, clone, scripte
     assert len(server.calls) == 4
 
 
-def test_a_merge_that_pairs_one_sides_listing_with_the_others_folder(lab, clone, scripted_server):
-    server, other = scripted_server(), clone()
-    for seed, who in enumerate((lab, other)):
-        who.run(NEEDLE, served(server), lengths=256, samples=1, seed=seed)
-        publish(who)
-    folder = re.compile(r"path: data/archive\n.*\n.*")
-    theirs = folder.search((other.root / "dvc.lock").read_text())[0]
-    lab.git("pull", "--no-rebase", "--no-edit", "--strategy-option", "ours", other.root)
-    (lab.root / "dvc.lock").write_text(folder.sub(theirs, (lab.root / "dvc.lock").read_text()))
-    lab.git("commit", "--all", "--amend", "--no-edit")
-    third = clone("third")
-    do(third, "dvc", "pull")
-    assert "dvc push" not in do(third, "hayrick", "run")
-    assert (archived(third) >= archived(lab) | archived(other), len(server.calls)) == (True, 2)
+def test_a_lock_that_pairs_one_archives_listing_with_anothers_folder(lab, clone, scripted_server):
+    """A merge can do that, since git takes each line by itself."""
+    server, lock, locks = scripted_server(), lab.root / "dvc.lock", []
+    for seed in (1, 2):
+        lab.configure(NEEDLE, served(server), lengths=256, samples=1, seed=seed)
+        do(lab, "hayrick", "run")
+        publish(lab)
+        locks.append(lock.read_text())
+    folder = re.compile(r"path: data/archive\n(.*\n){4}")
+    lock.write_text(folder.sub(folder.search(locks[0])[0], locks[1]))
+    lab.git("commit", "--all", "-m", "Mix")
+    other = clone()
+    do(other, "dvc", "pull")
+    assert "dvc push" not in do(other, "hayrick", "run")
+    assert (archived(other), len(server.calls)) == (archived(lab), 2)
 
 
 def test_results_that_are_pushed_late_are_named_and_then_taken_in(lab, clone, scripted_server):

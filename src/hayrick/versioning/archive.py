@@ -4,6 +4,7 @@ that DVC tracks. `data/archive.json` lists its files. `absorbing` reads archives
 
 import contextlib
 import hashlib
+import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,7 +12,6 @@ from typing import Literal
 
 from hayrick.core.errors import HayrickError
 from hayrick.core.files import fresh_folder, link, read_json, write_bytes, write_json
-from hayrick.core.hashing import digest
 from hayrick.provenance.history import all_entries
 from hayrick.sources.download import Receipt
 from hayrick.storage.replies import seal_copies
@@ -49,8 +49,9 @@ def write_round(workspace: Workspace) -> None:
     A merge, an experiment, `find-length` and a killed run all add to the store alone.
     """
     names, last = _own_files(workspace), _last_listing(workspace)
-    is_whole = set(names) <= set(last.files)
-    write_bytes(workspace.root / _ROUND, (last.round if is_whole else digest(names)).encode())
+    folder = workspace.root / FOLDER  # After a merge, it can be the other side's.
+    is_whole = names == last.files and all((folder / name).exists() for name in names)
+    write_bytes(workspace.root / _ROUND, (last.round if is_whole else uuid.uuid4().hex).encode())
 
 
 def attach_unarchived(workspace: Workspace, output: str) -> None:
