@@ -64,6 +64,7 @@ def test_a_log_deleted_from_the_store_comes_back(lab, scripted_server):
         shutil.rmtree(lab.workspace.store.root / folder)
     do(lab, "dvc", "repro", "--force")
     assert (archived(lab), len(server.calls)) == (before, 2)
+    assert re.findall("Running stage '(.*)'", do(lab, "dvc", "repro")) == ["resolve"]
 
 
 @pytest.mark.parametrize("joining", ["--no-rebase", "--rebase"])
