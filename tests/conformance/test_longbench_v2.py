@@ -9,10 +9,11 @@ import pytest
 import hayrick
 from hayrick.benchmarks import TASKS
 from hayrick.benchmarks.longbench_v2 import retrieval
-from hayrick.core.task import EMPTY
+from hayrick.core.task import EMPTY, AnswerKey
 from hayrick.scoring.summaries import tally
 from support import kit
 from support.lab import served
+from support.servers import completion
 from support.tokenizers import SMOL, hub_tokenizer
 
 CASES = [
@@ -78,8 +79,12 @@ def test_every_rag_prompt_matches_given_its_ranking(mirror, monkeypatch):
 
 def test_every_score_matches(mirror):
     rows = kit.recorded("longbench_v2/scores.jsonl")
-    graded = hayrick.grade(rows, mirror=mirror)
-    assert [(r["score"], r["answer"]) for r in graded] == [(r["score"], r["parsed"]) for r in rows]
+    for row, graded in zip(rows, hayrick.grade(rows, mirror=mirror), strict=True):
+        found = graded["score"], graded["answer"]
+        if "</think>" in row["response"]:  # `grade` sets reasoning apart, so ask the scorer itself.
+            score = TASKS[row["task"]].scorer.score(row["response"], AnswerKey(row["references"]))
+            found = score.value, score.answer
+        assert found == (row["score"], row["parsed"])
 
 
 def percentages(summary, figure):
@@ -97,7 +102,10 @@ def test_every_aggregation_matches(lab, mirror, scripted_server):
     cases = json.loads((kit.require() / "conformance/longbench_v2/aggregation.json").read_bytes())
     for case in cases["cases"]:
         replies = dict(zip(prompts, case["responses"], strict=True))
-        server = scripted_server(lambda call, replies=replies: replies[call.prompt])
+        usage = {"completion_tokens": 1}  # Shows that an empty reply is the model's own.
+        server = scripted_server(
+            lambda call, r=replies, u=usage: completion(r[call.prompt], usage=u)
+        )
         (summary,) = lab.run([task], served(server), mirror=mirror)
         assert summary.samples == len(prompts)
         assert summary.samples - summary.notes.get(EMPTY, 0) == case["rows_counted"]

@@ -1,6 +1,7 @@
 """Stored replies are used again only while the server still has the model that gave them."""
 
 import random
+import shutil
 
 import pytest
 
@@ -215,3 +216,13 @@ def test_a_gateways_fallback_to_another_model_replaces_no_reply(run):
     names = ["big-mini-2026-09-30", *["big-2026-01-05"] * 4]
     run.server.script = lambda call: {**completion("reply"), "model": names.pop()}
     assert [run(concurrency=1, prices={"input": 1, "output": 1})[1] for _ in range(2)] == [5, 0]
+
+
+def test_two_clones_that_met_different_models_do_not_mix_their_replies(run, lab, tmp_path):
+    run()
+    (store := lab.workspace.store.root).rename(tmp_path / "first clone's")
+    with_new_weights(run.server)
+    run()
+    for folder in ("servers", "replies"):
+        shutil.copytree(tmp_path / "first clone's" / folder, store / folder, dirs_exist_ok=True)
+    assert [(score.score, sent) for score, sent in (run(), run())] == [(0, 5), (0, 0)]

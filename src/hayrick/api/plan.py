@@ -14,7 +14,7 @@ from hayrick.planning.selection import Selection, select
 from hayrick.sources import sizes
 from hayrick.stages.scratch import scratch_run
 from hayrick.storage.workspace import Workspace
-from hayrick.versioning.archive import absorb_archive
+from hayrick.versioning.absorbing import absorb_archives
 
 _UNASKED_BYTES = 2_000_000_000
 
@@ -36,7 +36,7 @@ def plan(
 
 def estimate_run(workspace: Workspace, selection: Selection, *, download: bool) -> RunEstimate:
     settings = select(params.read_document(workspace.params), selection, workspace.root)
-    absorb_archive(workspace)
+    absorb_archives(workspace)
     plans = make_plans(settings, workspace, pins := open_pins(workspace))
     warn_of_fallbacks(plans.data.specs, pins.mirror)
     unbuilt = [

@@ -8,7 +8,6 @@ import contextlib
 import datetime
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from hayrick.core import console
@@ -46,12 +45,8 @@ class Sighting:
 
 def sightings(store: Store, identity: Mapping[str, Any]) -> list[Sighting]:
     """Of the models behind an identity's settings, the latest first."""
-    found = (read_json(path, Sighting) for path in _folder(store, identity).glob("*.json"))
+    found = (read_json(path, Sighting) for path in store.servers(identity).glob("*.json"))
     return sorted(found, key=lambda each: each.seen, reverse=True)
-
-
-def _folder(store: Store, identity: Mapping[str, Any]) -> Path:
-    return store.root / "servers" / digest({k: v for k, v in identity.items() if k != "served"})
 
 
 def is_gateway(model: Model[Any], sighting: Sighting) -> bool:
@@ -76,8 +71,7 @@ def look(client: "Client", replica: int, listing: Any, model: Model[Any], store:
         description=describe(listing, name),
         software=software,
     )
-    # A later sighting of a model stands for its earlier ones.
-    candidates = [each for each in known if each is next(k for k in known if k.tag == each.tag)]
+    candidates = _recognizable(known)
     if is_gateway(model, replace(now, answers=known[0].answers if known else [])):
         match = next((each for each in candidates if _may_be(each, now)), None)
     else:
@@ -99,6 +93,23 @@ def look(client: "Client", replica: int, listing: Any, model: Model[Any], store:
     return _note(replace(now, tag=tag), model, store)
 
 
+def _recognizable(known: Sequence[Sighting]) -> list[Sighting]:
+    """The latest sighting with each tag.
+
+    Two clones of a workspace can give the first tag to different models. Merged, it fits neither.
+    """
+    latest = [each for each in known if each is next(k for k in known if k.tag == each.tag)]
+    return [
+        each
+        for each in latest
+        if all(
+            _may_be(other, each) and are_alike(other.answers, each.answers, _tolerance(other, each))
+            for other in known
+            if other.tag == each.tag
+        )
+    ]
+
+
 def _new_tag(sighting: Sighting) -> str:
     return short(digest(plain([sighting.tag, sighting.description, sighting.answers[:1]])))
 
@@ -106,13 +117,17 @@ def _new_tag(sighting: Sighting) -> str:
 def _note(sighting: Sighting, model: Model[Any], store: Store) -> Sighting:
     now = datetime.datetime.now(datetime.UTC).isoformat(timespec="microseconds")
     sighting = replace(sighting, seen=now)
-    write_json(_folder(store, model.identity) / f"{digest(plain(sighting))}.json", sighting)
+    write_json(store.servers(model.identity) / f"{digest(plain(sighting))}.json", sighting)
     return sighting
 
 
 def set_aside_replies(sighting: Sighting, model: Model[Any], store: Store) -> None:
     """Give a model a new tag, so that the replies under its present one are never used again."""
     _note(replace(sighting, tag=_new_tag(sighting)), model, store)
+
+
+def _tolerance(known: Sighting, now: Sighting) -> float:
+    return _SAME_SERVER if known.url == now.url else _OTHER_SERVER
 
 
 def _may_be(known: Sighting, now: Sighting) -> bool:
@@ -138,7 +153,7 @@ def _probe_for(
             now = replace(now, answers=[*now.answers, answer])
         possible = [each for each in candidates if _may_be(each, now)]
         for each in possible:
-            tolerance = _OTHER_SERVER if coarse or each.url != now.url else _SAME_SERVER
+            tolerance = _OTHER_SERVER if coarse else _tolerance(each, now)
             if are_alike(each.answers, now.answers, tolerance):
                 return each, now
         if not (answer and possible):
