@@ -9,7 +9,8 @@ import pytest
 import hayrick
 from hayrick.benchmarks import TASKS
 from hayrick.benchmarks.longbench_v2 import retrieval
-from hayrick.core.task import EMPTY, AnswerKey
+from hayrick.core.reasoning import Split
+from hayrick.core.task import EMPTY
 from hayrick.scoring.summaries import tally
 from support import kit
 from support.lab import served
@@ -77,14 +78,12 @@ def test_every_rag_prompt_matches_given_its_ranking(mirror, monkeypatch):
         assert facts(row).items() <= wanted.items()
 
 
-def test_every_score_matches(mirror):
+def test_every_score_matches(mirror, monkeypatch):
+    # The original's scorer is given reasoning too. Give ours the same text.
+    monkeypatch.setattr("hayrick.api.grade.split_reasoning", Split)
     rows = kit.recorded("longbench_v2/scores.jsonl")
-    for row, graded in zip(rows, hayrick.grade(rows, mirror=mirror), strict=True):
-        found = graded["score"], graded["answer"]
-        if "</think>" in row["response"]:  # `grade` sets reasoning apart, so ask the scorer itself.
-            score = TASKS[row["task"]].scorer.score(row["response"], AnswerKey(row["references"]))
-            found = score.value, score.answer
-        assert found == (row["score"], row["parsed"])
+    graded = hayrick.grade(rows, mirror=mirror)
+    assert [(r["score"], r["answer"]) for r in graded] == [(r["score"], r["parsed"]) for r in rows]
 
 
 def percentages(summary, figure):

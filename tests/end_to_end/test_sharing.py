@@ -64,7 +64,7 @@ def test_a_fresh_clone_verifies_every_score_and_sends_nothing(
     command("chmod", "-R", "u+w", own_mirror)
     shutil.rmtree(own_mirror)
     shutil.rmtree(lab.root)
-    server.restart()
+    server.restart("--reply", "A")
 
     clone = Lab(tmp_path / "clone", init=False)
     assert "dvc pull" in clone.dvc("repro", status=255).stderr
@@ -73,7 +73,7 @@ def test_a_fresh_clone_verifies_every_score_and_sends_nothing(
     for score_id in (earlier.score_id, latest["score_id"]):
         assert clone.hayrick("audit", score_id, "--verify").stdout.endswith(" verified\n")
     clone.dvc("repro")
-    assert (server.stats["connections"], clone.scores()) == (1, [latest])
+    assert (server.requests, clone.scores()) == (0, [latest])
     clone.hayrick("run", "--samples", 9)
     assert (server.requests, len(clone.scores("--all"))) == (1, 3)
 

@@ -14,7 +14,7 @@ from hayrick.reporting.chunks import Chunks
 from hayrick.reporting.results import read_results
 from hayrick.reporting.standings import make_standings
 from hayrick.reporting.tables import as_text
-from hayrick.scoring.clusters import FEW_DOCUMENTS
+from hayrick.scoring.records import FEW_DOCUMENTS
 from hayrick.statistics import effective_length, estimate_mean
 from support.lab import served
 from support.stand_ins import mirror_with

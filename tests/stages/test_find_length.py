@@ -82,7 +82,11 @@ def test_few_own_questions_with_a_judge_and_what_the_result_warns_of(
 ):
     def answer(call):
         reply = reader(words=512)(call)
-        return completion("", finish="length") if "cannot" in reply else reply
+        return (
+            completion("", finish="length", usage={"completion_tokens": 999})
+            if "cannot" in reply
+            else reply
+        )
 
     save_contracts(lab.root)
     judge = scripted_server(lambda call: "Verdict: correct")

@@ -1,7 +1,7 @@
 from dataclasses import replace
 
 from hayrick.reporting.tables import footnotes
-from hayrick.scoring.clusters import FEW_DOCUMENTS
+from hayrick.scoring.records import FEW_DOCUMENTS
 from support.summaries import summary
 
 

@@ -22,8 +22,8 @@ from hayrick.reporting import prompts, samples, tables
 from hayrick.reporting.blocks import show_dollars
 from hayrick.reporting.chunks import Address, Chunks
 from hayrick.scoring.breakdowns import contributions
-from hayrick.scoring.clusters import FEW_DOCUMENTS, clusters_of
-from hayrick.scoring.records import Provenance, Record, SampleScore, Summary
+from hayrick.scoring.clusters import clusters_of
+from hayrick.scoring.records import FEW_DOCUMENTS, Provenance, Record, SampleScore, Summary
 from hayrick.statistics import Estimate
 from hayrick.statistics.spread import Floats
 from hayrick.storage.workspace import Workspace

@@ -10,8 +10,8 @@ import numpy as np
 from hayrick.core.lengths import Length, parse_length
 from hayrick.reporting.blocks import MARKS, Cell
 from hayrick.reporting.results import Result, Samples, length_label
-from hayrick.scoring.clusters import FEW_DOCUMENTS, task_scores
-from hayrick.scoring.records import Summary
+from hayrick.scoring.clusters import task_scores
+from hayrick.scoring.records import FEW_DOCUMENTS, Summary
 from hayrick.statistics import (
     LEVEL,
     PairedTest,

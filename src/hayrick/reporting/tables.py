@@ -10,8 +10,7 @@ from hayrick.core.hashing import short
 from hayrick.core.lengths import show_length, task_at_length
 from hayrick.core.replies import OUTCOMES
 from hayrick.reporting import markup
-from hayrick.scoring.clusters import FEW_DOCUMENTS
-from hayrick.scoring.records import UNPINNED, Summary
+from hayrick.scoring.records import FEW_DOCUMENTS, UNPINNED, Summary
 
 HEADER = ("model", "task", "length", "score", "95% interval", "samples", "id", "remarks")
 _NUMERIC = ("length", "score", "samples")

@@ -5,13 +5,8 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hayrick.scoring.records import SampleScore
+from hayrick.scoring.records import ENOUGH_CLUSTERS, FEW_DOCUMENTS, SampleScore
 from hayrick.statistics import TaskScores
-
-ENOUGH = 20
-FEW_DOCUMENTS = (
-    f"the samples share fewer than {ENOUGH} documents or questions, so the interval is rough"
-)
 
 
 def cluster_of(sample: SampleScore) -> Hashable:
@@ -27,7 +22,7 @@ def clusters_of(samples: Sequence[SampleScore]) -> list[Hashable]:
 def cluster_notes(samples: Sequence[SampleScore]) -> dict[str, int]:
     """A note on every scored sample, if they fall into too few clusters to measure the spread."""
     clusters = clusters_of(samples)
-    few = len(set(clusters)) < min(ENOUGH, len(clusters))
+    few = len(set(clusters)) < min(ENOUGH_CLUSTERS, len(clusters))
     return {FEW_DOCUMENTS: len(clusters)} if few else {}
 
 

@@ -12,6 +12,11 @@ from hayrick.core.task import AnswerKey, Candidate, Spec
 from hayrick.data.dataset import Validation
 
 STATISTICS_VERSION = 2  # Raised whenever a score's interval can move.
+ENOUGH_CLUSTERS = 20
+FEW_DOCUMENTS = (
+    f"the samples share fewer than {ENOUGH_CLUSTERS} documents or questions, "
+    "so the interval is rough"
+)
 UNPINNED = " is not known to be the pinned file"  # A deviation, after the file's name.
 
 

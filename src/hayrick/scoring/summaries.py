@@ -14,8 +14,8 @@ from hayrick.core.lengths import Length, show_length
 from hayrick.core.replies import OUTCOMES, SCORED, Reply
 from hayrick.core.task import Suite, Sweep
 from hayrick.scoring.breakdowns import breakdown, contributions, further_figures, part_means
-from hayrick.scoring.clusters import FEW_DOCUMENTS, cluster_notes, clusters_of, task_scores
-from hayrick.scoring.records import Record, RunInfo, SampleScore, Summary, suite_id
+from hayrick.scoring.clusters import cluster_notes, clusters_of, task_scores
+from hayrick.scoring.records import FEW_DOCUMENTS, Record, RunInfo, SampleScore, Summary, suite_id
 from hayrick.statistics import Estimate, TaskScores, estimate_mean, estimate_means, mean_of
 
 _USAGE = ("prompt_tokens", "completion_tokens", "cached_tokens", "cost")
