@@ -266,7 +266,7 @@ def test_a_document_stays_on_one_replica(lab, custom_task, scripted_server):
 def test_the_other_replicas_take_over_from_one_that_dies(
     lab, custom_task, fault_server, scripted_server
 ):
-    doomed = fault_server("--latency", 0.1)
+    doomed = fault_server("--latency", 0.1, "--reply", "reply")
 
     def kill_the_other(call):
         doomed.stop()

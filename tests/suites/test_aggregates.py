@@ -95,7 +95,8 @@ def test_longbenchs_breakdowns_reach_the_table_the_json_and_the_report(
         row = next(row for row in questions if row["question"].strip() in call.prompt)
         if row["difficulty"] == "easy":
             return phrase.replace("([A-D])", row["answer"])
-        return "No idea." if row["length"] == "short" else completion("", finish="length")
+        cut_off = completion("", finish="length", usage={"completion_tokens": 128})
+        return "No idea." if row["length"] == "short" else cut_off
 
     lab.run(["longbench_v2/no_context"], served(scripted_server(right_when_easy)), mirror=mirror)
     (score,) = lab.scores()
