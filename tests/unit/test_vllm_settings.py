@@ -7,7 +7,8 @@ import random
 import pytest
 
 from hayrick.core.errors import HayrickError
-from hayrick.engines.vllm.provider import PROVIDER, VllmSettings
+from hayrick.engines.vllm.provider import PROVIDER
+from hayrick.engines.vllm.settings import VllmSettings
 from hayrick.planning.models import resolve_model
 from hayrick.storage.store import Store
 from hayrick.tokens.pins import Pins

@@ -1,0 +1,77 @@
+"""Resolve a vLLM model's settings to its identity, its window and the flags that serve it."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from hayrick.core.errors import HayrickError
+from hayrick.engines.base import (
+    ModelIdentity,
+    pinned_identity,
+)
+from hayrick.engines.vllm import arguments, rope
+from hayrick.engines.vllm.arguments import Adapter, Flag
+from hayrick.engines.vllm.settings import VllmSettings
+from hayrick.tokens.pins import Pins, hash_adapter, is_hub_name, split_revision
+
+
+def identify_model(settings: VllmSettings, pins: Pins) -> ModelIdentity:
+    """The identity, and the settings with `args` rewritten to what vLLM must be given."""
+    written = settings.flags
+    in_file = arguments.from_config_file(written, pins.locate)
+    flags = [*in_file, *written]
+    adapter, scales = arguments.adapter_of(flags), scales_rope(settings.rope_scaling, flags)
+    identity = pinned_identity(
+        settings,
+        pins,
+        extra_body=settings.extra_body,
+        quantization=settings.quantization,
+        rope_scaling=settings.rope_scaling,
+        rope_merged=scales,  # Earlier releases passed the scaling alone, and got other replies.
+        adapter=adapter and _adapter_identity(adapter, pins),
+        args=arguments.output_changing([f for f in flags if f.name != "--lora-modules"]),
+    )
+    given = arguments.hf_overrides(flags)
+    overrides, window = _overrides_and_window(settings, identity, flags, given)
+    args = arguments.words_without([*arguments.parallel_flags(in_file), *written], "--lora-modules")
+    if overrides != given:
+        args = arguments.words_without(arguments.parse(args), "--hf-overrides")
+        args += ["--hf-overrides", json.dumps(overrides)]
+    resolved = settings.model_copy(update={"args": (*args, *(adapter.words if adapter else ()))})
+    arguments.gpus_needed(flags, settings.tensor_parallel)  # Raises for a size that is no number.
+    config = (identity.pinned and identity.pinned.config) or {}
+    unscaled = rope.default_window(config, None)
+    long_factors = bool(unscaled and (settings.context_window or 0) > unscaled)
+    serving = {**identity.serving, "long_rope_factors": long_factors}
+    return replace(identity, serving=serving, window=window, settings=resolved)
+
+
+def scales_rope(scaling: Mapping[str, Any] | None, flags: Sequence[Flag]) -> bool:
+    return bool(scaling) or rope.sets_rope(arguments.hf_overrides(flags))
+
+
+def _overrides_and_window(
+    settings: VllmSettings, identity: ModelIdentity, flags: Sequence[Flag], given: dict[str, Any]
+) -> tuple[dict[str, Any], int | None]:
+    """With no window, vLLM derives its own, and refuses the prompts that exceed it."""
+    config, names = identity.pinned and identity.pinned.config, {flag.name for flag in flags}
+    if not config or "--hf-config-path" in names:
+        if scales_rope(settings.rope_scaling, flags):
+            raise HayrickError(
+                "Rope scaling needs the model's own config.json. Check that it can be read, and "
+                "take any --hf-config-path out of 'args'."
+            )
+        return given, None if config else identity.window
+    overrides, window = rope.apply_scaling(config, settings.rope_scaling, given)
+    if "--disable-sliding-window" in names:
+        return overrides, None
+    return overrides, window if overrides != given else rope.default_window(config, window)
+
+
+def _adapter_identity(adapter: Adapter, pins: Pins) -> dict[str, Any]:
+    folder = pins.locate(adapter.path)
+    if not is_hub_name(adapter.path, folder):
+        return {"sha256": hash_adapter(folder, pins.store), **adapter.options}
+    name, revision = split_revision(adapter.path, folder)
+    return {"repository": name, "commit": pins.pin(name, revision).commit, **adapter.options}
