@@ -163,6 +163,10 @@ def test_a_full_queue_is_waited_for(run, provider):
 
 
 def test_batches_that_bill_beyond_the_reply_budget_keep_to_the_budget(run, provider):
-    provider.generated = 100_000  # Half a dollar each.
+    def honest_at_first(_prompt):
+        provider.generated = 100_000 if len(provider.uploads) > 1 else 2  # Half a dollar, or none.
+        return 200
+
+    provider.fate = honest_at_first
     score = run(budget=3.2, prices={"input": 0, "output": 10})
-    assert (len(provider.asked), score.usage["cost"]) == (6, pytest.approx(3))
+    assert (score.complete, score.usage["cost"]) == (False, pytest.approx(3, abs=0.01))

@@ -93,7 +93,7 @@ def test_an_unknown_ending_is_bought_once_and_counted(lab, custom_task, scripted
     for _ in range(2):
         (score,) = lab.run(custom_task(["q"]), served(server))
     assert (score.score, len(server.calls)) == (1, 1)
-    assert score.notes == {"the server ended the reply with 'repetition'": 1}
+    assert score.notes == {"the server gave an unknown ending: repetition": 1}
 
 
 def test_a_lone_surrogate_in_an_error_fails_that_sample(lab, custom_task, scripted_server):

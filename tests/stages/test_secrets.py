@@ -74,6 +74,10 @@ def test_an_echoed_key_is_kept_nowhere(
         {"extra_body": {"fallbacks": [{"aws_secret_access_key": "hunter22"}]}},
         {"extra_body": {"api_base": "https://me:hunter22@example.org"}},
         {"serving": {"note": "Bearer hunter22"}},
+        {"extra_body": {"litellm_key": "hunter22"}},
+        {"extra_body": {"credentials": {"value": "hunter22"}}},
+        {"extra_body": {"api_base": "https://example.org/v1?key=hunter22"}},
+        {"engine": "vllm", "command": f"docker run -e HF_TOKEN=hf_{'hunter22' * 4} vllm"},
         {"base_url": "https://example.org/sk-hunter22hunter22hunter22A/v1"},
     ],
 )
@@ -86,7 +90,9 @@ def test_a_credential_in_the_settings_is_refused_and_not_repeated(settings, lab,
 def test_what_only_sounds_like_a_credential_is_sent(lab, custom_task, scripted_server):
     extra = {
         "stop_token_ids": [2],
-        "prompt_cache_key": "a",
+        "prompt_cache_key": "document-42",
+        "checkpoint": "hf_llama3_8b_instruct_step_12000",
+        "auth": "none",
         "chat_template_kwargs": {"eos_token": "x"},
     }
     assert lab.run(custom_task(["one"]), served(scripted_server(), extra_body=extra))[0].complete

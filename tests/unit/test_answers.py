@@ -8,7 +8,7 @@ import hayrick
 from hayrick.benchmarks import TASKS
 from hayrick.benchmarks.haystack import answers as own_questions
 from hayrick.core.task import AnswerKey
-from hayrick.scorers.answers import NOT_ASSERTED, SCORERS
+from hayrick.scorers.answers import NOT_ASSERTED, SCORERS, score_substring
 
 # For each answer, the replies that give it and those that do not, with " | " between them.
 CASES = {
@@ -210,3 +210,29 @@ def test_a_number_is_found_with_any_separator_and_no_other_is(number, separator)
     reply = f"It is {number:,}.".replace(",", separator)
     assert score("substring", reply, str(number)).value == 1
     assert score("substring", reply, str(number + 1)).value == 0
+
+
+@pytest.mark.parametrize(
+    ("answer", "right", "wrong"),
+    [
+        ("≥5", ">= 5", "≤5"),
+        ("a<b", "a < b", "a>b"),
+        ("x+y", "x + y", "x-y"),
+        ("O-", "Type O-.", "O"),
+        ("A", "A.", "A-"),
+        ("$5 million", "$5M", "$5k"),
+        ("$5", "It costs $5.", "$5M"),
+        ("$12.1", "$12.10", "$12.01"),
+        ("yes", "Based on the contract, yes.", "Based on the contract, no."),
+        ("no", "The answer to the question is no.", "No, I cannot find that in the document."),
+        ("US", "In the US.", "Tell us more."),
+        ("May", "In May.", "It may be June."),
+        ("30 days", "a 30-day notice", "a 30-week notice"),
+        ("5 km", "5 kilometers", "5 metres"),
+        ("9:00", "At 09:00.", "At 19:00."),
+        ("1971", "It opened in 1971.¹", "It opened in 1971.1"),
+        ("Paris", "None other than Paris.", "Any city other than Paris."),
+    ],
+)
+def test_a_sign_a_scale_or_a_capital_decides(answer, right, wrong):
+    assert [score_substring(each, AnswerKey([answer])).value for each in (right, wrong)] == [1, 0]

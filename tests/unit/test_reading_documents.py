@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from hayrick import HayrickError
 from hayrick.reading import document_finder, document_paths, limits, read_document
 from hayrick.reading.encoding import clean, decode
+from hayrick.reading.web_page import web_page_text
 from support.office import SCAN, docx, paragraph, pdf, run, word_table, xlsx
 
 TEXT = "Lease of the café\n\nZoë Müller pays €1,250 a month. It\u2019s due on the first."
@@ -366,3 +367,21 @@ def test_a_raised_digit_does_not_join_a_number():
     word = docx(paragraph("30", raised(1), " on the 4", raised("th")))
     page = b"30<sup><a href=#n>1</a></sup> on the 4<sup>th</sup>"
     assert read(word, "a.docx") == read(page, "a.html") == "30^1 on the 4th"
+
+
+@pytest.mark.parametrize(
+    ("style", "body", "shown"),
+    [
+        (".tab.on{display:block}.tab{display:none}", '<p class="tab on">a<p class=tab>b', "a"),
+        (
+            r".hidden{display:none}@media (min-width:768px){.md\:block{display:block}}",
+            '<p class="hidden md:block">a<p class=hidden>b',
+            "a",
+        ),
+        ("@media print{p{display:none}}", '<p>a<p style="visibility:hidden">b', "a"),
+        ("div{display:flex}", "<div><span>12</span><span>34</span></div>", "12 34"),
+        ("", "log<sub>2</sub>8 of H<sub>2</sub>O", "log_2 8 of H2O"),
+    ],
+)
+def test_styles_apply_as_on_a_wide_screen(style, body, shown):
+    assert web_page_text(f"<style>{style}</style><body>{body}").strip() == shown

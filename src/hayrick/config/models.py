@@ -1,19 +1,24 @@
 """The settings that every model has. Each engine adds its own in a subclass."""
 
 import re
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, JsonValue
+from pydantic import Field, JsonValue, model_validator
 
 from hayrick.config.settings import Amount, Count, Listed, Seconds, Section, Size, Text, Whole
 from hayrick.core.prompts import Mode
 
-_CREDENTIAL_NAME = re.compile(
+_SECRET_NAME = re.compile(
     r"(?:api|access|secret|private|subscription|virtual)_?key|secret$|password|credential|cookie"
-    r"|authorization|^(?:key|auth|token)$|(?:access|api|auth|bearer|hf|session|refresh)_?token$"
+    r"|authorization|(?:access|api|auth|bearer|hf|session|refresh)_?token$"
 )
+# These also name harmless things, such as `eos_token`, so the value must look like a secret.
+_KEY_NAME = re.compile(r"(?:^|_)(?<!cache_)(?:key|token|auth)$")
+_OPAQUE = re.compile(r"(?=.*[0-9])[A-Za-z0-9_./+=-]{8,}")
 _CREDENTIAL = re.compile(
-    r"://[^/\s]+:[^/\s]+@|^Bearer \S+$|\b(?:sk-|hf_|gsk_|xai-|AIza)(?=[\w-]*[A-Z\d])[\w-]{24}"
+    r"://[^/ ]+:[^/ ]+@|://[^ ]+[?&][a-z_-]*(?:key|token|sig|secret)=|^Bearer [^ ]+$"
+    r"|(?<![A-Za-z0-9])(?:(?:hf_|gsk_|xai-)[A-Za-z0-9]{30}|AIza[A-Za-z0-9_-]{30}"
+    r"|sk-(?=[a-z0-9_-]*(?:[A-Z]|[a-z0-9]{20}))[A-Za-z0-9_-]{20})"
 )
 
 
@@ -22,22 +27,20 @@ def is_credential(text: str) -> bool:
     return _CREDENTIAL.search(text) is not None
 
 
-def _without_credentials(given: Any, name: str = "") -> Any:
-    """The message names the field alone, and never repeats its value."""
-    named = _CREDENTIAL_NAME.search(name.lower().replace("-", "_"))
-    if isinstance(given, str) and given and (named or is_credential(given)):
-        raise ValueError(
-            f"it is recorded with each score, so '{name}' cannot hold a credential; put the key "
-            "in an environment variable and name that in 'api_key_env'"
+def _credential_in(given: Any, path: tuple[str, ...]) -> str | None:
+    """The dotted name of the first setting that holds one."""
+    if isinstance(given, str):
+        names = [name.lower().replace("-", "_") for name in path if name != "api_key_env"]
+        secret = given.lower() not in ("", "none") and any(map(_SECRET_NAME.search, names))
+        opaque = _OPAQUE.fullmatch(given) and any(map(_KEY_NAME.search, names))
+        return ".".join(path) if secret or opaque or is_credential(given) else None
+    if isinstance(given, dict):
+        found = (_credential_in(value, (*path, str(key))) for key, value in given.items())
+    else:
+        found = (
+            _credential_in(v, path) for v in (given if isinstance(given, list | tuple) else ())
         )
-    for key, value in given.items() if isinstance(given, dict) else ():
-        _without_credentials(value, key)
-    for value in given if isinstance(given, list) else ():
-        _without_credentials(value, name)
-    return given
-
-
-Recorded = Annotated[dict[str, JsonValue], AfterValidator(_without_credentials)]
+    return next(filter(None, found), None)
 
 
 class Rates(Section):
@@ -63,7 +66,7 @@ class ModelSettings(Section):
     model: Text
     revision: Text | None = None
     trial: Text | None = None
-    serving: Recorded = Field(default_factory=dict)
+    serving: dict[str, JsonValue] = Field(default_factory=dict)
     tokenizer: Text | None = None
     chat_template: Text | None = None
     mode: Mode = "chat"
@@ -87,6 +90,15 @@ class ModelSettings(Section):
     requests_per_minute: Count | None = None
     tokens_per_minute: Count | None = None
     prices: Prices | None = None
+
+    @model_validator(mode="after")
+    def _has_no_credential(self) -> Self:
+        if name := _credential_in(dict(self), ()):  # The message never repeats the value.
+            raise ValueError(
+                f"settings are recorded, so '{name}' cannot hold a credential; put it in an "
+                "environment variable, and for a server's key name that in 'api_key_env'"
+            )
+        return self
 
     @property
     def template_options(self) -> dict[str, Any]:

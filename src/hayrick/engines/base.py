@@ -37,6 +37,7 @@ class Capabilities:
     replicas: int = 1  # The copies that a cluster should load.
     prefill: bool = False  # Whether it can continue an answer, unless the user says otherwise.
     batched: bool = False  # Whether its requests go through a BatchEngine.
+    bills_within_budget: bool = False  # Whether the reply budget is known to bound reasoning too.
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -123,4 +123,4 @@ def _outcome(
         return "failed", _NO_ANSWER
     if not (completion.text or completion.reasoning) and (made or 0) > _MOST_SILENT_TOKENS:
         return "failed", _WITHHELD
-    return "ok", doubt if ending == "stop" else f"the server ended the reply with '{ending}'"
+    return "ok", doubt if ending == "stop" else f"the server gave an unknown ending: {ending}"

@@ -33,13 +33,14 @@ class Recorder:
     def quote(self, request: PlannedRequest, *, batch: bool = False) -> Quote:
         """Until a reply shows what the server bills, the worst case has no bound.
 
-        A batch can take a day, so after the first they go by the replies so far.
+        A batch cannot wait a day for that.
         """
         expected = self._within_budget(request, batch) + (self._overrun or 0.0)
+        if self._model.capabilities.bills_within_budget and not self._overrun:
+            return Quote(expected, expected)
         worst = 2 * expected + self._cost(0, _MOST_REASONING_TOKENS, batch)
-        if batch:
-            return Quote(expected, worst if self._overrun is None else expected + self._overrun)
-        return Quote(expected, math.inf if expected and self._overrun is None else worst)
+        unknown = expected and self._overrun is None and not batch
+        return Quote(expected, math.inf if unknown else worst)
 
     def cost_of_fault(self, request: PlannedRequest, fault: Fault, *, batch: bool = False) -> float:
         """What may have been billed for a request that got no reply."""
@@ -71,10 +72,11 @@ class Recorder:
             if (counted := self._counted_if_in_doubt(facts, reply.prompt_tokens, prompt)) != facts:
                 reply = read_reply(replace(reply, facts=counted), self._parse)
         if self._prices and reply.finish_reason:
+            by_length = len(f"{reply.raw or reply.text}{reply.reasoning or ''}".encode()) // 3
             cost = cost_of(
                 self._prices,
                 reply.prompt_tokens or likely_tokens(request),
-                reply.completion_tokens or request.decoding.max_tokens,
+                reply.completion_tokens or max(request.decoding.max_tokens, by_length),
                 cached=reply.cached_tokens or 0,
                 written=reply.cache_write_tokens,
                 batch=prompt is None,

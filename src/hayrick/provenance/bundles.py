@@ -41,6 +41,7 @@ def write_bundle(
     private = {name for name, record in records.items() if privacy.has_private_text(record)}
     withheld = set() if include_documents else private
     names |= {file.name for file in files if file.name.startswith(OWN) and withheld}
+    names |= {file.name for file, store in files.items() if _was_not_pushed(file.sha256, store)}
     manifest = Manifest(
         scores=[record.score_id for record in chosen],
         left_out={file.sha256: file.name for file in files if file.name in names},
@@ -68,6 +69,10 @@ def write_bundle(
             if not overcompressed(bundle.infolist(), temporary.stat().st_size):
                 break
     return manifest
+
+
+def _was_not_pushed(sha256: str, store: Store) -> bool:
+    return (store.left_out / sha256).exists() and not store.source(sha256).exists()
 
 
 def _write_whole(bundle: zipfile.ZipFile, store: Store, record: Record) -> None:

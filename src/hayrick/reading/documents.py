@@ -1,5 +1,6 @@
 """A document's text, whatever its format."""
 
+import re
 from collections.abc import Callable
 from pathlib import Path, PurePosixPath
 
@@ -24,6 +25,7 @@ FORMATS = "text, code, HTML, PDF, Word (.docx) or Excel (.xlsx)"
 _ENCODED = {".doc", ".eml", ".eps", ".mht", ".mhtml", ".png", ".ps", ".rtf", ".svg", ".xls"}
 _SIGNATURES = (b"{\\rtf", b"%PDF-")
 _OPENING_BYTES = 8192
+_KEY_FILE = re.compile(rb"PRIVATE KEY(?: BLOCK)?-----|PuTTY-User-Key-File")
 
 
 def suffix_of(name: str) -> str:
@@ -31,14 +33,14 @@ def suffix_of(name: str) -> str:
 
 
 def is_document(path: Path, name: str) -> bool:
-    """A file with a known suffix, or any other that holds text and is no private key."""
+    """A file with a known suffix, or any other that holds text and no keys."""
     if suffix_of(name) in SUFFIXES:
         return True
     if suffix_of(name) in _ENCODED or not path.is_file():
         return False
     with path.open("rb") as file:
         opening = file.read(_OPENING_BYTES)
-    barred = opening.startswith(_SIGNATURES) or b"PRIVATE KEY-----" in opening
+    barred = opening.startswith(_SIGNATURES) or _KEY_FILE.search(opening) or name.endswith(".env")
     return not barred and file_encoding(path, _OPENING_BYTES) is not None
 
 

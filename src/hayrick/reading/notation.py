@@ -69,6 +69,7 @@ def _written(found: re.Match[str]) -> str:
     before = found.string[max(found.start() - 1, 0) : found.start()]
     joins_next = found.string[found.end() : found.end() + 1].isalnum() and found[2].endswith(core)
     in_formula = core.isdigit() and (before.isalpha() or before in (")", "]"))
+    in_formula &= not found.string[found.end() : found.end() + 1].isdigit()
     is_plain = _PLAIN_WHEN_RAISED.fullmatch(core) if opening in RAISED else in_formula
     if opening in STRUCK:
         written = re.sub(r"\S(?:.*\S)?", r"~~\g<0>~~", core)

@@ -45,8 +45,12 @@ _LIST_STYLES = {
     **dict.fromkeys(("I", "upper-roman"), "upperRoman"),
 }
 _PROPERTY = re.compile(
-    r"(?<![\w-])(display|vertical-align|text-decoration|white-space|list-style|font-family)"
+    r"(?<![\w-])(display|visibility|vertical-align|text-decoration|white-space|list-style|font-family)"
     r"(?:-type|-line)?\s*:\s*[\"']?([^;!,\"']*)"
+)
+# The page is read as on a wide screen.
+_SCREEN_RULES = re.compile(
+    r"@(?:layer|media(?![^{};]*(?:print|max-|<)))[^{};]*+\{((?:[^{}]++|\{[^{}]*+\})*+)\}"
 )
 _COMMENT_OR_AT_RULE = re.compile(
     r"(?s)/\*.*?(?:\*/|\Z)|<!--|-->|@[^{};]*+(?:;|\{(?:[^{}]++|\{[^{}]*+\})*+\})?"
@@ -66,7 +70,14 @@ def web_page_text(html: str) -> str:
     unseen = _UNSEEN | {"del"} if closed else _UNSEEN
     for node in reversed(page.body.css("body *")):
         style = styles.get(node.mem_id, {})
-        if node.tag in unseen or "hidden" in node.attrs or style.get("display") == "none":
+        hidden = style.get("display") == "none" or style.get("visibility") == "hidden"
+        # KaTeX draws each formula beside its MathML.
+        if (
+            hidden
+            or node.tag in unseen
+            or "hidden" in node.attrs
+            or node.attrs.get("class") == "katex-html"
+        ):
             node.decompose()
         else:
             _rewrite(node, style)
@@ -74,22 +85,32 @@ def web_page_text(html: str) -> str:
 
 
 def _styles(page: Any) -> dict[int, dict[str, str]]:
-    """By element, the few properties that change its text. The last rule that sets one wins."""
+    """By element, the few properties that change its text. The most specific rule wins."""
     from selectolax.lexbor import SelectolaxError
 
     styles: dict[int, dict[str, str]] = defaultdict(dict)
     sheets = "".join(
         sheet.text() for sheet in page.css("body style, head > style") if _on_screen(sheet)
     )
-    for rule in _COMMENT_OR_AT_RULE.sub("", sheets).split("}"):
-        selector, _, declarations = rule.partition("{")
+    rules = []
+    for rule in _COMMENT_OR_AT_RULE.sub("", _SCREEN_RULES.sub(lambda m: m[1], sheets)).split("}"):
+        selectors, _, declarations = rule.partition("{")
         if properties := _PROPERTY.findall(declarations.lower()):
-            with contextlib.suppress(SelectolaxError):  # A browser skips such a rule too.
-                for node in page.css(selector.strip()):
-                    styles[node.mem_id].update(properties)
+            listed = [selectors] if "(" in selectors else selectors.split(",")
+            rules += [("!important" in declarations, each.strip(), properties) for each in listed]
+    for _, selector, properties in sorted(rules, key=lambda r: (r[0], _specificity(r[1]))):
+        with contextlib.suppress(SelectolaxError):  # A browser skips such a rule too.
+            for node in page.css(selector):
+                styles[node.mem_id].update(properties)
     for node in page.css("[style]"):
         styles[node.mem_id].update(_PROPERTY.findall((node.attrs["style"] or "").lower()))
     return {key: {name: v.strip() for name, v in own.items()} for key, own in styles.items()}
+
+
+def _specificity(selector: str) -> list[int]:
+    """Its ids, its classes and the like, and its tags."""
+    kinds = (r"(?<!\\)#", r"(?<!\\)[.\[:]", r"(?:^|[\s>+~])[A-Za-z]")
+    return [len(re.findall(kind, selector)) for kind in kinds]
 
 
 def _on_screen(sheet: Any) -> bool:
@@ -103,6 +124,9 @@ def _rewrite(node: Any, style: dict[str, str]) -> None:
         for child in list(node.iter(include_text=True)):
             child.decompose()
         node.insert_child(text)
+    if style.get("display", "").endswith(("flex", "grid")):  # Its children stand apart.
+        for child in list(node.iter()):
+            child.insert_after(" ")
     inline = style.get("display", "").startswith("inline") and node.tag != "table"
     kinds = (style.get("vertical-align"), style.get("text-decoration"), style.get("display"))
     pairs = dict.fromkeys(_AROUND.get(kind or "") for kind in (*kinds, node.tag))

@@ -16,10 +16,11 @@ _YES = "yes|true|ja|oui|sí|sì|sim|да|是|是 的|は い|네|예"
 _NO = "no|false|nein|non|não|нет|否|不 是|い い え|아 니 요"
 # It must stand by itself, or "there is no mention of it" would be the answer "no".
 _YES_OR_NO = re.compile(
-    rf"(?:^\W*|(?:answer is|答 案 是|\bso|[:.?\n]) \W{{0,12}})(?:(?P<yes>{_YES})|{_NO})"
+    rf"(?:^\W*|(?:(?:answer|question) is|答 案 是|\bso|[:.,?\n]) \W{{0,12}})(?:(?P<yes>{_YES})|{_NO})"
     r"(?=$| [^\w/-]| - (?!1\b|one\b)| (?:it|he|she|they|there|the|this|that|as|because|but)\b)"
     rf"(?! \W (?:(?:or|and|maybe|perhaps) )*(?(yes)(?:{_NO})|(?:{_YES}))(?:$| \W))"
 )
+_CANNOT_TELL = re.compile(r" \W i (?:can|could|do) not (?:find|tell|determine|know|answer)")
 _LEAD_IN = re.compile(
     r"^[\W_]*(?:the )?(?:final |correct )?answer(?: is\b:?|[*_]*:)|^答案[是:\uff1a]", re.IGNORECASE
 )
@@ -64,8 +65,8 @@ def _yes_or_no(answer: Sequence[Token]) -> bool | None:
 
 
 def _says_yes(reply: Sequence[Token]) -> bool | None:
-    found = _YES_OR_NO.search(" ".join(token.text for token in reply))
-    return bool(found["yes"]) if found else None
+    found = _YES_OR_NO.search(text := " ".join(token.text for token in reply))
+    return bool(found["yes"]) if found and not _CANNOT_TELL.match(text, found.end()) else None
 
 
 def _is_whole_answer(reply: str, answer: str) -> bool:

@@ -49,7 +49,8 @@ _CUES = {
     "|think|believe|say|really|yes|well|clearly|therefore|thus|true|mr|ms|mrs|dr"
     "|es|ist|war|der|die|das|le|la|el|是|です|でした|입니다",
     # These look like cues, and are none.
-    "w": "not only|not just|not allowed|not permitted|not sure|or so|or more|or less|or later"
+    "w": "none other than"
+    "|not only|not just|not allowed|not permitted|not sure|or so|or more|or less|or later"
     "|or earlier|or longer|or fewer|or rather|ですか|から",
 }
 # A candidate that a further word follows starts a new phrase, as in "1971, 1500 people came".
@@ -104,6 +105,8 @@ def find_mentions(reply: Sequence[Token], answers: Sequence[Sequence[Token]]) ->
         for phrase in phrases:
             own = places[index : index + len(phrase)]
             if len(own) == len(phrase) and all(map(Token.equals, phrase, (reply[p] for p in own))):
+                if _is_common_word(phrase, reply[start]):
+                    continue
                 following = reply[own[-1] + 1 : own[-1] + 2]
                 if not any(each.joined or _is_article(phrase, each) for each in following):
                     spans.append((start, own[-1] + 1))
@@ -114,6 +117,12 @@ def find_mentions(reply: Sequence[Token], answers: Sequence[Sequence[Token]]) ->
 def _searched_words(answer: Sequence[Token]) -> list[Token]:
     words = words_of(answer)
     return words[1:] if len(words) > 1 and words[0].text == "the" else words
+
+
+def _is_common_word(phrase: Sequence[Token], found: Token) -> bool:
+    """Whether a match of an answer such as "US" or "May" is only the English word."""
+    is_name = len(phrase) == 1 and phrase[0].capital and not found.capital
+    return is_name and found.text in ("us", "it", "may", "who", "will", "can", "in", "or", "me")
 
 
 def _is_article(phrase: Sequence[Token], following: Token) -> bool:

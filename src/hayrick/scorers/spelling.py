@@ -46,10 +46,12 @@ _BEFORE_NFKC = [
     for pattern, replacement in (
         (r"[\p{Cf}\p{Cs}\u0640\ufe0f\u2122]", ""),
         ("(?<=[0-9])(?=[\u207b\u2070\u00b9\u00b2\u00b3\u2074-\u2079])", "^"),
+        ("(?<=[.,])[\u2070\u00b9\u00b2\u00b3\u2074-\u2079]+", ""),  # A note's mark.
         ("(?=[\u00bc-\u00be\u2150-\u215e])", " "),
         (r"\uff0c(?!\d{3}(?!\d))", ", "),
     )
 ]
+_SCALES = {"k": "thousand", "m": "million", "b": "billion"}
 _AFTER_NFKC = [
     (regex.compile(pattern), replacement)
     for pattern, replacement in (
@@ -68,8 +70,18 @@ _AFTER_NFKC = [
         (r"\s*\n\s*", "\n"),
         (r"[^\S\n]+", " "),
         ("&", " and "),
-        (r"(?<![\w>])<(?==? ?\d)", " under "),
-        (r"(?<![\w>])>(?==? ?\d)", " over "),
+        (r"(?<![\w>])<(?==? ?\d)|\u2264|(?<=\b\w ?)<(?==? ?\w\b)", " under "),
+        (r"(?<![\w>])>(?==? ?\d)|\u2265|(?<=\b\w ?)>(?==? ?\w\b)", " over "),
+        (r"(?<=\w)(?:\+| \+ )(?=\w)", " plus "),
+        (r"\b([ABCO]{1,3})-(?=$|[ .,)\n])", r"\1minus"),  # A grade, or a blood group.
+        (r"(?i)(?<=\p{Sc} ?[\d.,]*\d) ?(k|mn?|bn?)\b", lambda s: f" {_SCALES[s[1][0].lower()]}"),
+        (r"(?i)\b(minute|hour|day|week|month|year)s\b", r"\1"),  # As in "a 30-day notice".
+        (
+            r"(?i)(?<=\d[ -]?)(?:(k)ilo|(c)enti|(m)illi|)(?:(m)et(?:er|re)|(g)ram)s?\b",
+            r"\1\2\3\4\5",
+        ),
+        (r"(?<![\d:])0(?=\d:\d\d)", ""),
+        (r"(?i)\be-(?=mail)", "e"),
         (r"(?i)\b(?:minus|negative) (?=\d)", "-"),
         (r"(?i)\bper ?cent\b|\u066a", "%"),
         (r"(?i)\b(?:dollars?|usd)\b|\bus\$", "$"),
@@ -142,6 +154,7 @@ def _split(text: str) -> Iterator[Token]:
             first, *other = (sign + each for each in numbers.numeral_readings(found["numeral"]))
             if found["currency"]:
                 yield Token(found["currency"], "word", also="before")
+                first = first.removesuffix("0") if first.endswith(".10") else first  # No clause.
             joined = touches and not found["currency"]
             yield Token(first, "number", next(iter(other), None), joined=joined)
         elif word := found["word"]:

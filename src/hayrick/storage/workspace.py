@@ -11,6 +11,7 @@ from urllib.parse import quote
 from hayrick.core.errors import HayrickError
 from hayrick.core.files import user_path
 from hayrick.core.git import ask_git
+from hayrick.core.hashing import digest, short
 from hayrick.core.locks import exclusive, shared
 from hayrick.core.task import Spec
 from hayrick.storage.claims import Claims
@@ -64,8 +65,10 @@ class Workspace:
 
     @property
     def claims(self) -> Claims:
-        """All checkouts of one repository have the same."""
-        return Claims(self.home / ".hayrick/claims", self.store)
+        """All checkouts of one repository have the same, for each store that they use."""
+        private, store = self.home / ".hayrick", self.store
+        suffix = "" if store.root.parent == private else f"-{short(digest(str(store.root)))}"
+        return Claims(private / f"claims{suffix}", store)
 
     def locate(self, written: str) -> Path:
         """A path from `params.yaml`. An experiment's temporary checkout lacks untracked files."""

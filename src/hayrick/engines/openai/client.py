@@ -80,8 +80,8 @@ class Client:
 
     def redacted(self, body: str) -> str:
         """Some servers repeat the key, and a response is stored and shown."""
-        for key in set(self._keys.values()):
-            if len(key) > _LONGEST_WORD or (len(key) >= _SHORTEST_SECRET and not _is_reply(body)):
+        for key in {key for key in self._keys.values() if len(key) >= _SHORTEST_SECRET}:
+            if len(key) > _LONGEST_WORD or not _is_in_reply(key, body):
                 body = re.sub("".join(map(_spellings, key)), "[key]", body)
         return body
 
@@ -103,9 +103,13 @@ class Client:
             client.close()
 
 
-def _is_reply(body: str) -> bool:
-    choice = wire.dig(parsed := parse_body(body), "choices", 0)
-    return bool(choice) and not (wire.dig(parsed, "error") or wire.dig(choice, "error"))
+def _is_in_reply(word: str, body: str) -> bool:
+    """Whether the model itself wrote it."""
+    try:
+        said = wire.read_response(200, parse_body(body))
+    except Fault:
+        return False
+    return word in f"{said.text}{said.reasoning}"
 
 
 def _spellings(character: str) -> str:

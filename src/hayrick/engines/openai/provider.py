@@ -48,7 +48,7 @@ class OpenAIProvider(Provider[OpenAISettings]):
         return settings.model_copy(update={"base_url": (url,)})
 
     def capabilities(self, settings: OpenAISettings) -> Capabilities:
-        return Capabilities(batched=settings.batch)
+        return Capabilities(batched=settings.batch, bills_within_budget=settings.is_openai)
 
     def identify(self, settings: OpenAISettings, pins: Pins) -> ModelIdentity:
         # We cannot see the weights behind a server, so its URL stands in for them.

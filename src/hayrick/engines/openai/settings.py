@@ -5,9 +5,9 @@ import re
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, Field, JsonValue, model_validator
 
-from hayrick.config.models import ModelSettings, Recorded, is_credential
+from hayrick.config.models import ModelSettings
 from hayrick.config.settings import Count, Listed
 
 OPENAI_URL = "https://api.openai.com/v1"
@@ -23,9 +23,9 @@ _OWN_PARAMETERS = {
 
 def check_url(url: str) -> str:
     parts = urlsplit(url := url.strip())
-    if parts.username or parts.password or parts.query or parts.fragment or is_credential(url):
+    if parts.username or parts.password or parts.query or parts.fragment:
         raise ValueError(
-            "a URL is recorded with each score, so it cannot hold a password, a key or a query; "
+            "a URL is recorded with each score, so it cannot hold a password or a query; "
             "put the key in an environment variable and name that in 'api_key_env'"
         )
     whole = url.isprintable() and " " not in url and parts.hostname and parts.port != 0
@@ -43,7 +43,7 @@ def is_default_server(url: str) -> bool:
 
 def _check_variable(name: str) -> str:
     # The value is not repeated in the message: it may be the key itself.
-    if not re.fullmatch(r"[A-Za-z_]\w*", name) or (len(name) > 24 and not name.isupper()):
+    if not re.fullmatch(r"[A-Za-z_]\w*", name) or re.search(r"(?=\w*[a-z])[A-Za-z0-9]{20}", name):
         raise ValueError("it should be the name of an environment variable, not the key itself")
     return name
 
@@ -51,7 +51,7 @@ def _check_variable(name: str) -> str:
 class RequestSettings(ModelSettings):
     """What shapes a request's body, whoever runs the server."""
 
-    extra_body: Recorded = Field(default_factory=dict)
+    extra_body: dict[str, JsonValue] = Field(default_factory=dict)
 
     @model_validator(mode="after")
     def _no_clash(self) -> Self:
