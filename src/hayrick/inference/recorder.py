@@ -2,7 +2,6 @@
 
 import contextlib
 import datetime
-import math
 from dataclasses import replace
 
 from hayrick.core.errors import HayrickError
@@ -30,17 +29,16 @@ class Recorder:
         self._overrun: float | None = None  # The most that a reply has cost beyond its budget.
         self._log = ReplyLog(store, model.id)
 
-    def quote(self, request: PlannedRequest, *, batch: bool = False) -> Quote:
-        """Until a reply shows what the server bills, the worst case has no bound.
+    @property
+    def is_learning(self) -> bool:
+        """Whether no reply has shown yet what this model's server bills."""
+        return self._overrun is None and self._prices not in (None, FREE)
 
-        A batch cannot wait a day for that.
-        """
+    def quote(self, request: PlannedRequest, *, batch: bool = False) -> Quote:
         expected = self._within_budget(request, batch) + (self._overrun or 0.0)
         if self._model.capabilities.bills_within_budget and not self._overrun:
             return Quote(expected, expected)
-        worst = 2 * expected + self._cost(0, _MOST_REASONING_TOKENS, batch)
-        unknown = expected and self._overrun is None and not batch
-        return Quote(expected, math.inf if unknown else worst)
+        return Quote(expected, 2 * expected + self._cost(0, _MOST_REASONING_TOKENS, batch))
 
     def cost_of_fault(self, request: PlannedRequest, fault: Fault, *, batch: bool = False) -> float:
         """What may have been billed for a request that got no reply."""

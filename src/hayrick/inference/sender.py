@@ -3,6 +3,8 @@
 import threading
 import time
 from collections import Counter, deque
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 
 from hayrick.core import console
@@ -63,7 +65,7 @@ class Sender:
         self._requests = RateLimiter(model.settings.requests_per_minute)
         self._tokens = RateLimiter(model.settings.tokens_per_minute)
         self._changed = threading.Condition()
-        self._stopped = threading.Event()
+        self._stopped, self._first = threading.Event(), threading.Lock()
         self._cause, self._replies = "", 0
         self._in_flight = Counter[str]()  # By job.
         self._streak = FailureStreak(engine.replicas * engine.concurrency)
@@ -169,7 +171,8 @@ class Sender:
         while True:
             replies_before = self._replies
             try:
-                self._once(planned, request, replica)
+                with self._alone_if_first():
+                    self._once(planned, request, replica)
             except Fault as raised:
                 fault = raised
             else:
@@ -188,6 +191,15 @@ class Sender:
                 return fault
             self._stopped.wait(max(fault.wait or 0, backoff(failures + 1)))
             failures += not queueing
+
+    @contextmanager
+    def _alone_if_first(self) -> Iterator[None]:
+        """Under a budget, one request at a time goes until one has shown its cost."""
+        with ExitStack() as alone:
+            alone.enter_context(self._first)
+            if self._budget.limit is None or not self._recorder.is_learning:
+                alone.close()
+            yield
 
     def _once(self, planned: PlannedRequest, request: Request, replica: int) -> None:
         """Send once, within the limits, and store the reply."""

@@ -16,7 +16,8 @@ _YES = "yes|true|ja|oui|sí|sì|sim|да|是|是 的|は い|네|예"
 _NO = "no|false|nein|non|não|нет|否|不 是|い い え|아 니 요"
 # It must stand by itself, or "there is no mention of it" would be the answer "no".
 _YES_OR_NO = re.compile(
-    rf"(?:^\W*|(?:(?:answer|question) is|答 案 是|\bso|[:.,?\n]) \W{{0,12}})(?:(?P<yes>{_YES})|{_NO})"
+    rf"(?:^\W*|(?:(?:answer|question) is|答 案 是|\bso|[:.,?\n]) \W{{0,12}})"
+    rf"(?:(?P<yes>{_YES})|{_NO})"
     r"(?=$| [^\w/-]| - (?!1\b|one\b)| (?:it|he|she|they|there|the|this|that|as|because|but)\b)"
     rf"(?! \W (?:(?:or|and|maybe|perhaps) )*(?(yes)(?:{_NO})|(?:{_YES}))(?:$| \W))"
 )
