@@ -42,7 +42,8 @@ def test_it_loads_with_no_listing_and_then_with_no_network(layout, hub, lab, cus
     assert locked["repositories"]["acme/tiny@main"]["commit"] == COMMIT
 
     hub.server.stop()
-    shutil.rmtree(lab.root / ".hayrick")
+    for folder in (".hayrick", "data"):  # Either would give the reply back.
+        shutil.rmtree(lab.root / folder)
     (lab.root / "hayrick.lock").unlink()
     assert (lab.run(custom_task(["word"]), MODEL), lab.flows) == ([online], 2)
 

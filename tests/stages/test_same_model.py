@@ -221,6 +221,7 @@ def test_a_gateways_fallback_to_another_model_replaces_no_reply(run):
 def test_two_clones_that_met_different_models_do_not_mix_their_replies(run, lab, tmp_path):
     run()
     (store := lab.workspace.store.root).rename(tmp_path / "first clone's")
+    shutil.rmtree(lab.root / "data")
     with_new_weights(run.server)
     run()
     for folder in ("servers", "replies"):
