@@ -197,3 +197,9 @@ def test_a_round_count_just_short_of_the_budget_is_no_cut(read_, made, budget):
     usage = {"prompt_tokens": read_, "completion_tokens": made}
     reply = read(200, completion("It is", finish="length", usage=usage), max_tokens=budget)
     assert kind(reply) == "out_of_budget"
+
+
+def test_reasoning_that_no_other_count_includes_is_added():
+    details = {"reasoning_tokens": 900}
+    usage = {"prompt_tokens": 20, "completion_tokens": 5, "completion_tokens_details": details}
+    assert read(200, completion(ANSWER, usage=usage)).completion_tokens == 905

@@ -80,8 +80,8 @@ def _completion(status: int, body: Any, prefill: str) -> Completion:
     # Gemini and xAI count hidden reasoning in the total alone.
     made = max(visible or 0, total - read) if read and total else visible
     thought = _count(usage, "completion_tokens_details", "reasoning_tokens")
-    if thought and thought > (made or 0):  # Then no other count includes it.
-        made = (made or 0) + thought
+    if thought and made is not None and thought > made:  # Then no other count includes it.
+        made += thought
     served = dig(body, "model")
     return Completion(
         text=text,
