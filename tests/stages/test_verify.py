@@ -12,7 +12,7 @@ from hayrick.core.prompts import Decoding, Prompt
 from hayrick.core.sources import SourceFile
 from hayrick.core.task import AnswerKey, Candidate, FollowUp, Judge, Sample, Score, always
 from hayrick.inference import reader
-from hayrick.provenance import links
+from hayrick.provenance import links, reply_lines
 from hayrick.scoring import evaluations
 from hayrick.storage.replies import encode_reply, read_log
 from support.lab import Lab, served
@@ -252,7 +252,7 @@ def test_a_newer_reader_mends_a_stored_reply_and_the_old_score_stays(case, monke
     stored = {path: path.read_bytes() for path in case.lab.workspace.store.replies.glob("*/*")}
     monkeypatch.setattr(reader, "cut_at_stop", lambda answer, _stops: f"{answer} z")
     assert case.verify(before)["broken_link"] == "reply"  # Its version has not been raised yet.
-    for module in (reader, links):
+    for module in (reader, reply_lines):
         monkeypatch.setattr(module, "READER_VERSION", 9)
     (after,) = case.lab.run()
     assert (before.score < after.score == 1, len(case.server.calls)) == (True, sent)

@@ -1,6 +1,6 @@
 """The links of one task's score, from its source bytes to its figure, and how to check each."""
 
-from collections import defaultdict
+import functools
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -8,23 +8,16 @@ from pathlib import Path
 from typing import Any
 
 from hayrick.benchmarks import find_task
-from hayrick.core.files import link
-from hayrick.core.hashing import digest, file_digest
+from hayrick.core.hashing import digest
 from hayrick.core.prompts import Prompt, PromptStats, key_of
 from hayrick.core.replies import SCORED, Reply
-from hayrick.core.sources import CODE, OWN, FetchedFile, SourceFile
+from hayrick.core.sources import CODE
 from hayrick.core.task import Inputs, Scorer, Task
-from hayrick.core.tokenizers import TIKTOKEN_SUFFIX
 from hayrick.data.dataset import Row, dataset_id, recipe
-from hayrick.data.selection import build_samples, choose_rows, filter_rows, inputs_of
-from hayrick.engines import ENGINES, JUDGE_ENGINES
-from hayrick.engines.base import provider_of
+from hayrick.data.selection import build_samples, choose_rows, filter_rows
 from hayrick.engines.entailment import is_entailment_model
-from hayrick.inference.reader import READER_VERSION
-from hayrick.inference.requests import Result, answer_to_score
-from hayrick.inference.stored_lines import read_again
+from hayrick.inference.requests import Result
 from hayrick.provenance import descriptions
-from hayrick.provenance.descriptions import Lines
 from hayrick.provenance.findings import (
     WITHOUT_SOURCES,
     WITHOUT_TEXT,
@@ -36,35 +29,31 @@ from hayrick.provenance.findings import (
     require,
 )
 from hayrick.provenance.privacy import is_private, public_sample, without_quotations
+from hayrick.provenance.reply_lines import (
+    JUDGING,
+    check_ending,
+    last_result,
+    linked_lines,
+    was_judged,
+)
+from hayrick.provenance.source_files import open_inputs, rehash_sources
 from hayrick.scorers.answers import SCORERS
 from hayrick.scoring.records import (
     STATISTICS_VERSION,
     Details,
     Provenance,
     Record,
-    ReplyLink,
     SampleScore,
     score_id,
 )
 from hayrick.scoring.samples import score_sample
 from hayrick.scoring.summaries import served_notes, tally
-from hayrick.sources import mirror as mirrors
-from hayrick.sources.hub import OTHER_VOCABULARIES, TOKENIZER_FILES
-from hayrick.storage.replies import all_replies
 from hayrick.storage.store import Store
-from hayrick.tokens.encodings import ENCODINGS
 from hayrick.tokens.tokenizer import EstimatingTokenizer
 
-_TOKENIZER_NAMES = (
-    *TOKENIZER_FILES,
-    *OTHER_VOCABULARIES,
-    "config.json",
-    *(f"{name}{TIKTOKEN_SUFFIX}" for name in ENCODINGS),
-)
 _UNREAD = PromptStats("", 0, 0, 0, 0, ())
 # A release can change these fields of a sample without raising a version, since no score moves.
 _WORDED = ("answer", "detail", "notes")
-_JUDGING = "judging: "  # Opens the detail of a sample that failed for want of a verdict.
 _Exchange = tuple[list[Reply], list[Reply]]  # A sample's replies, and the verdicts on them.
 
 
@@ -104,7 +93,8 @@ class Links:
 
     def run(self, omitted: Omissions, *, rebuild: bool) -> None:
         spec, withheld = self.made_from.spec, self.record.score_id in omitted.text_of
-        paths = self.sources(omitted, withheld=withheld)
+        paths = rehash_sources(self.made_from, self.store, self.scratch, omitted, withheld=withheld)
+        self.note("source", f"{len(paths)} of {len(self.made_from.files)} files rehashed")
         self.recipe()
         if self.task:
             descriptions.check_files(self.record, self.made_from, self.found)
@@ -125,7 +115,7 @@ class Links:
             )
             self.at_hand = Inputs(self.made_from.spec, _Present(paths), EstimatingTokenizer())
         elif rebuild:
-            self.inputs = self.at_hand = self.open_inputs(paths)
+            self.inputs = self.at_hand = open_inputs(self.made_from, paths, self.scratch)
         self.dataset()
         self.summary("rescored" if self.rescore(self.replies()) else "summed")
 
@@ -156,33 +146,6 @@ class Links:
         except _LeftOutError as name:
             self.note(f"without {name}", consequence)
 
-    def sources(self, omitted: Omissions, *, withheld: bool) -> dict[str, Path]:
-        paths = {}
-        for file in self.made_from.files:
-            kind, path = (
-                "wording" if file.kind == "wording" else "source",
-                self.store.source(file.sha256),
-            )
-            if file.sha256 in omitted.sources and not path.exists():
-                if omitted.mirror is None or (withheld and file.name.startswith(OWN)):
-                    continue
-                path = self.from_mirror(omitted.mirror, file)
-            require(path.is_file(), kind, f"{file.name} is missing")
-            actual = file_digest(path)
-            require(
-                actual == file.sha256,
-                kind,
-                f"{file.name} has the SHA-256 {actual}, not {file.sha256}",
-            )
-            expect(kind, f"{file.name}'s size", file.size, path.stat().st_size)
-            paths[file.name] = path
-        self.note("source", f"{len(paths)} of {len(self.made_from.files)} files rehashed")
-        return paths
-
-    def from_mirror(self, mirror: Path, file: FetchedFile) -> Path:
-        mirrors.require(mirror, SourceFile(file.name), self.scratch)
-        return mirror / file.name
-
     def recipe(self) -> None:
         summary, spec = self.record.summary, self.made_from.spec
         same = digest(recipe(spec, self.made_from.files)) == summary.recipe_id
@@ -193,18 +156,6 @@ class Links:
         )
         descriptions.check_own_files(self.made_from)
         self.note("recipe", "the settings and sources give its id")
-
-    def open_inputs(self, paths: Mapping[str, Path]) -> Inputs:
-        for file in (file for each in self.made_from.spec.tokenizers for file in each.sources()):
-            known = file.name.split("/", 2)[2] in _TOKENIZER_NAMES and file.name in paths
-            require(
-                known and file_digest(paths[file.name]) == file.sha256,
-                "source",
-                f"{file.name} is not among its files",
-            )
-            link(paths[file.name], self.scratch.source(file.sha256 or ""))
-        # The scratch store has no remembered token counts, so each is made afresh.
-        return inputs_of(self.made_from.spec, paths, self.scratch)
 
     def dataset(self) -> None:
         samples, stored_id = self.details.samples, self.record.summary.dataset_id
@@ -243,8 +194,9 @@ class Links:
 
     def replies(self) -> list[_Exchange]:
         samples, made_from = self.details.samples, self.made_from
-        answers = self.lines(made_from.model, {each: s for s in samples for each in s.replies})
-        judged = self.lines(made_from.judge, {each: s for s in samples for each in s.verdicts})
+        lines = functools.partial(linked_lines, self.store, self.record, self.found)
+        answers = lines(made_from.model, {each: s for s in samples for each in s.replies})
+        judged = lines(made_from.judge, {each: s for s in samples for each in s.verdicts})
         found = []
         for sample in samples:
             # Lines with one id can differ in their detail.
@@ -253,7 +205,7 @@ class Links:
                 for each in sample.replies
             ]
             verdicts = [judged[each][0] for each in sample.verdicts]
-            self.check_ending(sample, replies)
+            check_ending(made_from, sample, replies)
             for reply, key in zip(
                 [*replies, *verdicts], self.request_keys(sample, replies), strict=False
             ):
@@ -269,50 +221,6 @@ class Links:
         )
         return found
 
-    def lines(
-        self, identity: Mapping[str, Any] | None, wanted: Mapping[ReplyLink, SampleScore]
-    ) -> dict[ReplyLink, Lines]:
-        """The lines of a model's log that hold each wanted reply."""
-        stored = defaultdict(list)
-        for line in all_replies(self.store, digest(identity)) if identity else ():
-            if sample := wanted.get(each := ReplyLink(line.key, line.id)):
-                self.check_reading(line, str(identity and identity["engine"]), sample.name)
-                stored[each].append(replace(line, response=None))
-        for each, sample in wanted.items():
-            problem = f"the reply to sample {sample.name} is missing or was altered"
-            require(each in stored, "reply", problem)
-        return {each: stored[each] for each in wanted}
-
-    def check_reading(self, reply: Reply, engine: str, sample: str) -> None:
-        """Check that a reply, with its token counts, is what its stored response reads as."""
-        if reply.facts is None:
-            return
-        if engine not in ENGINES | JUDGE_ENGINES:
-            self.found.is_older("reply", f"reading it needs the engine {engine}", self.record)
-            return
-        again, current = (
-            read_again(reply, provider_of(engine).parse),
-            reply.reader == READER_VERSION,
-        )
-        if again == reply or (again.id == reply.id and not (current and reply.response)):
-            return
-        problem = f"the reply to sample {sample} is not what its stored response reads as"
-        require(not current, "reply", problem)
-        self.found.is_older("reply", f"it was read by version {reply.reader}", self.record)
-
-    def check_ending(self, sample: SampleScore, replies: list[Reply]) -> None:
-        """Check a sample's outcome against its replies, so that none is hidden as a failure."""
-        first = replies[0] if replies else None
-        goes_on = first and first.outcome in SCORED and first.text.strip()
-        needed = 2 if goes_on and self.made_from.follow_up_request else 1
-        if len(replies) < needed:
-            sound = sample.outcome not in SCORED and not sample.verdicts
-        else:
-            judged = self.made_from.judge and _was_judged(sample, replies)
-            endings = (replies[-1].outcome, "failed" if judged else None)
-            sound = len(replies) == needed and sample.outcome in endings
-        require(sound, "reply", f"the replies to sample {sample.name} give another outcome")
-
     def request_keys(self, sample: SampleScore, replies: list[Reply]) -> list[str]:
         """The keys of a sample's requests. Those made from a reply need the task's wording."""
         made_from, task = self.made_from, self.task
@@ -325,7 +233,7 @@ class Links:
             prompt = task.follow_up.prompt(self.inputs, sample.key, replies[0].text)
             keys.append(key(made_from.model, prompt, made_from.follow_up_request))
         keys += [reply.key for reply in replies[len(keys) :]]  # Its prompt cannot be rebuilt.
-        if self.judge and self.at_hand and _was_judged(sample, replies):
+        if self.judge and self.at_hand and was_judged(sample, replies):
             with self.unless_left_out("the judge's prompts are not rebuilt"):
                 prompts = self.judge.prompts(self.at_hand, sample.key, replies[-1].text)
                 require(
@@ -374,10 +282,10 @@ class Links:
     ) -> SampleScore:
         """The stored sample itself, where a source that scoring needs was left out."""
         judge = self.judge
-        if judge is None or not _was_judged(sample, replies):
+        if judge is None or not was_judged(sample, replies):
             answered = replies and replies[-1].outcome == sample.outcome
             result = (
-                _result(replies) if answered else Result(sample.outcome, sample.detail, replies)
+                last_result(replies) if answered else Result(sample.outcome, sample.detail, replies)
             )
             return score_sample(row, result, scorer)
         if self.at_hand is None:
@@ -387,10 +295,10 @@ class Links:
             verdict.outcome == "ok" and judge.readable(sample.key, number, verdict.text)
             for number, verdict in enumerate(verdicts)
         )
-        reason = (sample.detail or "").removeprefix(_JUDGING)
+        reason = (sample.detail or "").removeprefix(JUDGING)
         judged = Result("ok", None, verdicts) if usable else Result("failed", reason, verdicts)
         with self.unless_left_out("the verdicts are not read again"):
-            return score_sample(row, _result(replies), scorer, (judge, self.at_hand, judged))
+            return score_sample(row, last_result(replies), scorer, (judge, self.at_hand, judged))
         return sample
 
     def summary(self, how: str, *, withheld: bool = False) -> None:
@@ -430,13 +338,3 @@ def _row(sample: SampleScore, notes: tuple[str, ...]) -> Row:
     return Row(
         sample.source_id, sample.occurrence, stats, sample.key, sample.document, sample.depth, notes
     )
-
-
-def _result(replies: list[Reply]) -> Result:
-    return Result(replies[-1].outcome, replies[-1].detail, replies)
-
-
-def _was_judged(sample: SampleScore, replies: list[Reply]) -> bool:
-    """Whether the sample got as far as an answer for the judge, if the task has one."""
-    reached = sample.outcome in SCORED or (sample.detail or "").startswith(_JUDGING)
-    return bool(reached and replies) and answer_to_score(_result(replies)) is not None
