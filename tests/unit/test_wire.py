@@ -8,10 +8,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from hayrick.core.headers import retry_after
 from hayrick.core.prompts import Decoding, Prompt, Request
 from hayrick.core.replies import Fault
 from hayrick.engines.openai import wire
-from hayrick.engines.openai.errors import retry_after
 from hayrick.engines.openai.settings import OpenAISettings
 from support.servers import completion
 

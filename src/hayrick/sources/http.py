@@ -3,15 +3,14 @@
 The client drops the Authorization header when a redirect leaves the host that it was meant for.
 """
 
-import email.utils
 import functools
 import re
-import time
 from pathlib import Path
 
 import httpx2
 
 from hayrick.core import console
+from hayrick.core.headers import retry_after
 from hayrick.core.sources import split_hub_location
 from hayrick.sources.credentials import redacted_reason
 from hayrick.sources.retries import LocationError, TransientError, UnreachableError, size_of
@@ -97,12 +96,9 @@ def _require_file(response: httpx2.Response, partial: Path, start: int) -> None:
 
 
 def _asked_wait(headers: httpx2.Headers) -> float | None:
-    """Retry-After, in seconds or as a date, or else the end of the Hub's rate-limit window."""
-    written = headers.get("Retry-After", "")
-    if re.fullmatch(r"\d+(\.\d+)?", written):
-        return float(written)
-    if date := email.utils.parsedate_tz(written):
-        return email.utils.mktime_tz(date) - time.time()
+    """Retry-After, or else the end of the Hub's rate-limit window."""
+    if (wait := retry_after(headers)) is not None:
+        return wait
     found = re.search(r"\br=0; ?t=(\d+)", headers.get("RateLimit", ""))
     return float(found[1]) if found else None
 

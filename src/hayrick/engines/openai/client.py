@@ -11,11 +11,12 @@ import openai
 
 from hayrick.core.errors import HayrickError, first_line
 from hayrick.core.files import to_json
+from hayrick.core.headers import retry_after
 from hayrick.core.prompts import Request
 from hayrick.core.replies import Fault, Response
 from hayrick.core.servers import is_loopback
 from hayrick.engines.openai import wire
-from hayrick.engines.openai.errors import parse_body, read_error, retry_after
+from hayrick.engines.openai.errors import parse_body, read_error
 from hayrick.engines.openai.settings import OpenAISettings, is_default_server
 
 _CONNECT_SECONDS = 10.0

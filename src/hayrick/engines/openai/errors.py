@@ -4,11 +4,8 @@ Only a filter's refusal is ever scored, so that alone needs an explicit code or 
 says that the filter acted. Whatever is not understood fails the one request.
 """
 
-import email.utils
 import json
-import math
 import re
-import time
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -153,19 +150,3 @@ def _wait_in(body: str) -> float | None:
             scale = {"": 1.0, "min": 60.0}.get(unit, 0.001)
             return 3600 * float(hours or 0) + 60 * float(minutes or 0) + scale * float(rest or 0)
     return None
-
-
-def retry_after(headers: Mapping[str, str]) -> float | None:
-    """The seconds that the headers ask for."""
-    for name, scale in (("retry-after-ms", 0.001), ("retry-after", 1.0)):
-        try:
-            seconds = float(headers[name]) * scale
-        except (KeyError, ValueError):
-            continue
-        if math.isfinite(seconds):
-            return max(seconds, 0.0)
-    try:
-        date = email.utils.parsedate_to_datetime(headers.get("retry-after", ""))
-        return max(date.timestamp() - time.time(), 0.0)
-    except (ValueError, OverflowError):
-        return None
