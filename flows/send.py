@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from prefect import Flow, State, flow, get_client, task
+from prefect import State, flow, get_client, task
 from prefect.cache_policies import NO_CACHE
 from prefect.context import FlowRunContext, TaskRunContext
 from prefect.exceptions import FailedRun
@@ -107,9 +107,10 @@ def _submit(plan_id: str, job: str) -> Callable[[], None]:
     return wait
 
 
-def run(chosen: Flow[[str], State[None]], plan_id: str) -> None:
-    """Run one of the flows: on Ray if `params.yaml` names it, and as a scheduled run's subflow."""
-    name = _run_name(OPEN_PLANS[plan_id])
+def run(plan_id: str) -> None:
+    """Run the plan's flow: on Ray if `params.yaml` names it, and as a scheduled run's subflow."""
+    plan = OPEN_PLANS[plan_id]
+    name, chosen = _run_name(plan), judge if plan.stage == "judge" else infer
     chosen = chosen.with_options(flow_run_name=lambda: name)
     if address := load_settings(Workspace.find().params).ray:
         _require_cluster(address)

@@ -12,6 +12,7 @@ from types import TracebackType
 
 from hayrick.core import console
 from hayrick.core.errors import EXPECTED_ERRORS, explain_exit
+from hayrick.core.imports import without_garbage_collection
 from hayrick.core.locks import exclusive
 from hayrick.core.runtime import AFTER_LAST_STAGE, ERROR_FILE, INTERRUPTED, start_lightly
 from hayrick.storage.runs import noting_stage
@@ -35,6 +36,14 @@ def run_locked(stage: Callable[[Workspace], object]) -> None:
         workspace.using_store(),
     ):
         stage(workspace)
+
+
+def send_in_flow(plan_id: str) -> None:
+    """Send a plan's requests in a Prefect flow."""
+    with without_garbage_collection():
+        from hayrick.flows import send  # Here, so that a run with nothing to send needs no Prefect.
+
+    send.run(plan_id)
 
 
 def prepare_process() -> None:

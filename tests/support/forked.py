@@ -74,7 +74,7 @@ def _main(folder, words, environment, output, kill_at):
 
 def _run_stage(_shell, command, *, cwd, **_options):
     stage = importlib.import_module(command.split()[-1])
-    stage._flow = run_here
+    stage.send_in_flow = run_here
     try:
         with contextlib.chdir(cwd):
             runner.main(stage.run)

@@ -96,7 +96,7 @@ class Lab:
 
     def stage(self, name):
         stage = importlib.import_module(f"hayrick.stages.{name}")
-        with mock.patch.object(stage, "_flow", self._flow, create=True):
+        with mock.patch.object(stage, "send_in_flow", self._flow, create=True):
             stage.run(self.workspace)
 
     def _flow(self, work):

@@ -30,14 +30,16 @@ def choose(
         if len(other.ids) - len(longest.ids) > _HIDDEN_TOKENS or other.decoding.temperature:
             continue
         trunk = max(longest, other, key=lambda each: len(each.ids))
-        known = forks if trunk is longest else {}
+        # All the prompts agree up to the first fork, so only what follows it is compared.
+        first = min(*forks.values(), common_length(longest.ids[:-1], other.ids[:-1]))
+        if not first or len(trunk.ids) - first > _HIDDEN_TOKENS:
+            continue
         tried = {
-            each: known.get(each) or common_length(trunk.ids[:-1], each.ids[:-1])
+            each: first + common_length(trunk.ids[first:-1], each.ids[first:-1])
             for each in (*forks, other)
         }
-        sizes, first = [len(each.ids) - fork for each, fork in tried.items()], min(tried.values())
-        short = max(sizes) <= _LONGEST_BRANCH and sum(sizes) <= _BRANCH_TOKENS
-        if first and short and len(trunk.ids) - first <= _HIDDEN_TOKENS:
+        sizes = [len(each.ids) - fork for each, fork in tried.items()]
+        if max(sizes) <= _LONGEST_BRANCH and sum(sizes) <= _BRANCH_TOKENS:
             longest, forks = trunk, tried
     return longest, forks
 
