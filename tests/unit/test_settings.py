@@ -208,6 +208,13 @@ def test_a_named_key_does_not_follow_a_model_to_another_host(edit):
     assert edit(text, base_url="http://127.0.0.1:1/v1")[0].models["m"].api_key_env is None
 
 
+def test_a_header_from_the_environment_does_not_follow_a_model_to_another_host(edit):
+    headers = {"Authorization": "Token ${TOKEN}", "X-Team": "TEAM_KEY", "X-Route": "eu"}
+    text = model(f"base_url: 'http://localhost:1/v1', headers: {headers}")
+    assert edit(text, base_url="http://localhost:2/v1")[0].models["m"].headers == headers
+    assert edit(text, base_url="http://127.0.0.1:1/v1")[0].models["m"].headers == {"X-Route": "eu"}
+
+
 def test_depths_may_be_percentages_and_a_scorer_in_capitals(tmp_path):
     (path := tmp_path / "params.yaml").write_text(
         "data: {questions: {q: {file: q.csv, depths: [0%, 50 %, 1], scorer: F1}}}\n"

@@ -10,7 +10,7 @@ from ruamel.yaml.comments import CommentedMap, CommentedSeq
 from ruamel.yaml.error import CommentMark
 from ruamel.yaml.tokens import CommentToken
 
-from hayrick.config.models import LocalSettings, ModelSettings
+from hayrick.config.models import VARIABLE, LocalSettings, ModelSettings
 from hayrick.config.params import parse_document
 from hayrick.core import console
 from hayrick.core.errors import HayrickError
@@ -240,12 +240,24 @@ def _warn_if_overridden(data: CommentedMap, name: str) -> None:
 
 
 def _move(entry: dict[str, Any], base_url: str | None) -> None:
-    """Set a model's `base_url`. If the host changes, drop `api_key_env` so that no key leaks."""
+    """Set a model's `base_url`. If the host changes, drop its secrets so that none leaks."""
     before, after = (re.findall(r"://([^/:']+)", str(u)) for u in (entry.get("base_url"), base_url))
-    if not set(after) <= set(before) and entry.pop("api_key_env", None):
-        name = entry.get("model")
-        console.warn(f"{name} moves to another host, so its 'api_key_env' is removed.")
+    if not set(after) <= set(before) and (removed := _remove_secrets(entry)):
+        console.warn(
+            f"{entry.get('model')} moves to another host, so it loses {' and '.join(removed)}."
+        )
     entry["base_url"] = base_url
+
+
+def _remove_secrets(entry: dict[str, Any]) -> list[str]:
+    """Remove the settings that send a variable of the environment, and give their names."""
+    removed = ["its 'api_key_env'"] if entry.pop("api_key_env", None) else []
+    if isinstance(headers := entry.get("headers"), dict):
+        secret = [name for name, value in headers.items() if VARIABLE.search(str(value).strip())]
+        if secret:  # In a new mapping, since a YAML alias may share the old one with another model.
+            entry["headers"] = {name: headers[name] for name in headers if name not in secret}
+        removed += [f"the header {name}" for name in secret]
+    return removed
 
 
 def _apply_model_flags(models: CommentedMap, selection: Selection, root: Path) -> None:
