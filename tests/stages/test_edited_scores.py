@@ -269,6 +269,25 @@ def test_the_table_of_the_last_run_is_checked_too(run, lab):
     assert "scores.json's score is stored as 0.99" in found["problem"]
 
 
+def test_every_edited_field_of_the_file_that_git_keeps_is_found(run, lab):
+    (summary,), path = run(), lab.root / "data/status/results/models/m.json"
+    honest = json.loads(path.read_text())
+    (entry,), (identity,) = honest["scores"], honest["identities"]
+    other = {bool: lambda was: not was, int: lambda was: was + 1, float: lambda was: was / 2}
+    edits = [
+        {"scores": [entry | {name: other.get(type(was), lambda _: "other")(was)}]}
+        for name, was in entry.items()
+        if name != "id"
+    ]
+    edits += [{"identities": {identity: honest["identities"][identity] | {"model": "bigger"}}}]
+    edits += [{"sources": {entry["sources"]: ["set/rows.txt sha256 0"]}}]
+    for edit in [*edits, {}]:
+        write_json(path, honest | edit)
+        found = hayrick.audit(summary.score_id, verify=True, workspace=lab.root)
+        assert found["verified"] == (not edit), edit
+        assert not edit or "results/models/m.json's" in found["verification"]["problem"]
+
+
 def test_every_edited_field_of_a_mean_is_found(run, lab, monkeypatch):
     names = [run.register(name=f"test/{name}") for name in ("first", "second")]
     suite = Suite("test", "Two tasks", tuple(map(hayrick.benchmarks.get_task, names)))

@@ -196,6 +196,12 @@ def test_rulers_index_can_be_a_place_in_the_text_and_its_data_tell_the_count(loa
     refused(logs.write_lines(log, [*lines, lines[1]]), "line 4: it repeats .*line 2", **flags)
 
 
+def test_a_copy_of_one_of_the_logs_own_samples_is_refused_at_any_position(load, tmp_path):
+    lines = [logs.ruler_line(n, f"77{n}", f"77{n}") for n in range(3)]
+    log = logs.write_lines(tmp_path / "4096/pred/vt.jsonl", [*lines, lines[1] | {"index": 3}])
+    refused(log, "line 4: it repeats .*line 2", samples=4, mirror=tmp_path)
+
+
 def test_lm_evals_own_needles_are_scored_by_their_own_references(load, mirror, tmp_path):
     lines = [
         logs.lm_eval_line(

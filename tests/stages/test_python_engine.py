@@ -62,6 +62,12 @@ def test_each_new_run_asks_afresh_and_an_interrupted_one_resumes(lab, task):
     assert calls(lab) == 6
 
 
+def test_a_function_is_not_expected_to_count_a_long_prompts_tokens(lab, custom_task):
+    save(lab, "system.py", "def answer(request): return 'reply'")
+    (score,) = run(lab, custom_task([Prompt.user(["word " * 3000])]), function())
+    assert (score.score, score.notes) == (1, {})
+
+
 def test_with_a_revision_only_it_or_the_imported_code_asks_again(lab, task):
     save(lab, "system.py", COUNTING.format("from lib import helper; return helper.text()"))
     save(lab, "lib/helper.py", "def text():\n    from .deep import TEXT\n    return TEXT")

@@ -106,11 +106,16 @@ def test_only_the_one_unreadable_verdict_on_a_summary_is_asked_again(lab, run, s
     assert (score.score, len(judge.calls)) == (pytest.approx(recall / (recall + 0.5)), 4)
 
 
-def test_a_judge_that_cannot_be_used_is_named_before_any_answer_is_bought(run, scripted_server):
+def test_a_judge_that_cannot_be_used_is_named_before_any_answer_is_bought(
+    run, lab, scripted_server
+):
     model, gone = scripted_server(), scripted_server()
     gone.stop()
     with pytest.raises(HayrickError, match=r"none is set.*was retired.*we recommend --judge"):
         run("narrativeqa", model)
+    priced = hayrick.plan(workspace=lab.root)  # A plan needs no judge, and says what it lacks.
+    assert [each["model"] for each in priced["models"] if each["requests"]] == ["m"]
+    assert "leave out the judging of helmet/narrativeqa" in priced["advice"][0]
     with pytest.raises(HayrickError, match="Nothing was sent, because the judge model"):
         run("narrativeqa", model, judge=served(gone, retries=0))
     with pytest.raises(HayrickError, match="is no entailment model"):

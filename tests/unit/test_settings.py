@@ -4,6 +4,8 @@ import pytest
 from ruamel.yaml import YAML
 
 import hayrick
+from hayrick import cli
+from hayrick.api.init import write_files
 from hayrick.config import params
 from hayrick.core.errors import HayrickError
 from hayrick.planning.selection import Selection, select
@@ -222,3 +224,39 @@ def test_depths_may_be_percentages_and_a_scorer_in_capitals(tmp_path):
     )
     declared = load_settings(path).data.questions["q"]
     assert (declared.depths, declared.scorer) == ((0, 0.5, 1), "f1")
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "plan --samples 0",
+        "plan --length 8kb",
+        "plan --questions-per-haystack 999",
+        "plan --model openia:x",
+        "plan --model python:rag",
+        "plan --base-url localhost:8000",
+        "plan --concurrency 0",
+        "plan --judge openia:x",
+        "plan --judge openai:x --judge-base-url nowhere",
+        "export starter --length 8kb",
+        "export starter --seed -1",
+        "import-replies log --name x --samples 0",
+        "fetch --mirror m --length 8kb",
+        "gate --baseline x --alpha 2",
+    ],
+)
+def test_a_bad_flag_is_named_and_the_file_is_not_blamed(words, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    write_files(tmp_path)
+    (tmp_path / "params.yaml").write_text(model("base_url: 'http://127.0.0.1:9/v1'"))
+    assert cli.main(words.split()) == 2
+    assert capsys.readouterr().err.startswith(f"error: {words.split()[-2]}: ")
+
+
+def test_a_bad_argument_is_named_but_not_blamed_for_the_files_fault(edit):
+    with pytest.raises(HayrickError, match=r"^argument 'lengths': '1.5' is not a length"):
+        edit(MODEL, lengths=1.5)
+    with pytest.raises(HayrickError, match=r"^params.yaml: data.repeats: "):
+        edit(MODEL + "data: {repeats: 0}", samples=2)
+    with pytest.raises(HayrickError, match=r"^params.yaml: models.m: unknown key"):
+        edit(model("windw: 8k"), models="openai:x", concurrency=2)

@@ -11,7 +11,6 @@ from hayrick.core.hashing import digest
 from hayrick.core.sources import mirror_folder
 from hayrick.provenance.findings import VERIFIED, BrokenError, Omissions, Verification
 from hayrick.provenance.history import (
-    current_scores,
     find_details,
     find_id,
     find_record,
@@ -75,8 +74,8 @@ def audit_scores(
     for score_id in score_ids if verify else ():
         _load_code(place, stores, score_id)
     left_out = {marker.name for store in stores for marker in store.left_out.glob("*")}
-    omitted, listed = Omissions(left_out, mirror=folder), current_scores(place) if verify else []
-    return [_audit(stores, score_id, verify, omitted, listed) for score_id in score_ids]
+    omitted = Omissions(left_out, mirror=folder)
+    return [_audit(stores, score_id, verify, omitted, place) for score_id in score_ids]
 
 
 def _check_readable_files(
@@ -112,12 +111,13 @@ def _audit(
     prefix: str,
     verify: bool,
     omitted: Omissions,
-    listed: Sequence[Summary] = (),
+    workspace: Workspace | None = None,
 ) -> Audit:
     score_id, verification = find_id(stores, prefix)[1], None
     if verify:
         from hayrick.provenance import verify as verifying
 
+        listed = verifying.Listings.of(workspace) if workspace else verifying.Listings()
         verification = verifying.verify(stores, prefix, omitted, listed)
     try:
         record = find_record(stores, prefix)

@@ -165,6 +165,7 @@ def _find_or_make(given: str | Path | None) -> Workspace:
 def _settings(workspace: Workspace, data: dict[str, Any], model: MemorySettings) -> Settings:
     document, flags = params.read_document(workspace.params), Selection.__dataclass_fields__
     if others := {key: value for key, value in data.items() if key not in flags}:
+        DataSettings.from_arguments(others)
         document["data"] = type(document)({**(document.get("data") or {}), **others})
     selection = Selection(**{key: value for key, value in data.items() if key in flags})
     settings = select(document, selection, workspace.root)

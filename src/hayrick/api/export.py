@@ -48,6 +48,7 @@ def export(
         mirror=folder,
         options=options,
     )
+    flags.check()
     workspace = Workspace.current()
     specs = fitted_specs(data_settings(task, flags, "export", workspace), flags, store, workspace)
     fitting.warn_of_fallbacks(specs, folder)

@@ -81,7 +81,7 @@ def _wanted(
     data: DataSettings, tasks: Sequence[str], lengths: Sequence[int | str] | int | str | None
 ) -> list[Spec]:
     """The datasets to fetch for. The workspace's lengths apply only to the tasks it selects."""
-    given = TaskSettings.parse({"lengths": lengths}, "fetch").lengths
+    given = TaskSettings.from_arguments({"lengths": lengths}).lengths
     selected = {task.name for task in expand(data.tasks)}
     specs = []
     for own, usual in ((True, data.lengths), (False, None)):

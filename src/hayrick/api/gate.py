@@ -71,7 +71,7 @@ def _rule(workspace: Workspace, given: dict[str, object]) -> GateSettings:
     chosen |= {name: value for name, value in given.items() if value is not None}
     if "baseline" not in chosen:
         raise HayrickError("There is no baseline. Pass --baseline, or set 'gate' in params.yaml.")
-    return GateSettings.parse(chosen, "gate")
+    return GateSettings.from_arguments(chosen)
 
 
 def _verdict(workspace: Workspace, name: str | Path | None, rule: GateSettings) -> Verdict:

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 
 from hayrick.api.scores import as_frame
 from hayrick.benchmarks import get_task
-from hayrick.config.settings import DataSettings
 from hayrick.core import console
 from hayrick.core.errors import HayrickError, IncompleteError, some_of
 from hayrick.core.files import user_path
@@ -83,8 +82,7 @@ def import_logs(
     if task:
         register_nearby([task], workspace)
         get_task(task)
-    given = {"lengths": flags.length, "samples": flags.samples, "seed": flags.seed}
-    (length,) = DataSettings.parse(given, "import-replies").lengths or [None]
+    length = flags.check().length
     groups = group_rows(read_logs(path, format, task), task, length)
     if not groups:
         raise HayrickError(

@@ -29,6 +29,7 @@ def plan(
     `requests` are those still to send and `stored` those already answered. `cost`, in US dollars,
     assumes full reply budgets and no cache hit; it is None where a price is unknown. With a prefix
     cache, `computed_tokens` of the `input_tokens` are computed, for `cost_if_cached`.
+    If a task needs a judge and none is set, the totals leave its judging out, and `advice` says so.
     Counting needs the data. If more than 2 GB of it is missing, this raises with the size, unless
     `download` is set.
     """
@@ -40,7 +41,7 @@ def plan(
 def estimate_run(workspace: Workspace, selection: Selection, *, download: bool) -> RunEstimate:
     settings = select(params.read_document(workspace.params), selection, workspace.root)
     absorb_archives(workspace)
-    plans = make_plans(settings, workspace, pins := open_pins(workspace))
+    plans = make_plans(settings, workspace, pins := open_pins(workspace), needs_judges=False)
     warn_of_fallbacks(plans.data.specs, pins.mirror)
     judges = filter(None, (task_of(spec).judge for spec in plans.data.specs))
     for notice in dict.fromkeys(filter(None, (judge.retirement_notice for judge in judges))):

@@ -6,8 +6,10 @@ from collections.abc import Sequence
 from hayrick.cli import actions
 from hayrick.cli.parser import make_parser
 from hayrick.core import console
-from hayrick.core.errors import EXPECTED_ERRORS, explain_exit
+from hayrick.core.errors import EXPECTED_ERRORS, ArgumentError, explain_exit
 from hayrick.core.runtime import INTERRUPTED, start_lightly
+
+_FLAGS = {"tasks": "task", "lengths": "length", "models": "model"}  # Others keep their names.
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -19,6 +21,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.flush()
     except BrokenPipeError:  # As in `hayrick export … | head`.
         console.discard(sys.stdout)
+    except ArgumentError as error:
+        flag = _FLAGS.get(error.argument, error.argument.replace("_", "-"))
+        console.say(f"error: --{flag}: {error.reason}")
+        return error.exit_status
     except EXPECTED_ERRORS as error:
         if isinstance(error, KeyboardInterrupt) and arguments is None:  # Not in a caller's process.
             INTERRUPTED.set()

@@ -6,6 +6,7 @@ import codecs
 import contextlib
 import re
 import shlex
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -19,7 +20,7 @@ from pydantic import (
 )
 
 from hayrick.core.baselines import DEFAULT_RETRIEVAL_TOKENS, MIN_RETRIEVAL_TOKENS
-from hayrick.core.errors import HayrickError, suggest
+from hayrick.core.errors import ArgumentError, HayrickError, suggest
 from hayrick.core.lengths import parse_length, parse_level
 from hayrick.core.sources import mirror_folder
 
@@ -97,6 +98,14 @@ Words = Annotated[tuple[str, ...], BeforeValidator(_as_words)]
 Listed = BeforeValidator(_as_list)
 
 
+class SettingError(HayrickError):
+    """A bad setting. `path` has the keys that lead to it."""
+
+    def __init__(self, where: str, path: list[str], reason: str) -> None:
+        super().__init__(": ".join(filter(None, [where, ".".join(path), reason])))
+        self.path, self.reason = path, reason
+
+
 class Section(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True)
 
@@ -117,7 +126,16 @@ class Section(BaseModel):
         try:
             return cls.model_validate(given)
         except ValidationError as error:
-            raise _explain_invalid(error, where) from None
+            raise SettingError(where, *_explain_invalid(error)) from None
+
+    @classmethod
+    def from_arguments(cls, given: Mapping[str, Any]) -> Self:
+        """Check settings that were given as flags or Python arguments of the same names."""
+        try:
+            return cls.model_validate(given)
+        except ValidationError as error:
+            path, reason = _explain_invalid(error)
+            raise ArgumentError(path[0], reason) from None
 
 
 class TaskSettings(Section):
@@ -209,9 +227,10 @@ class GateSettings(Section):
     alpha: Annotated[Amount, Field(gt=0, lt=1)] = 0.05
 
 
-def _explain_invalid(error: ValidationError, where: str) -> HayrickError:
+def _explain_invalid(error: ValidationError) -> tuple[list[str], str]:
+    """The keys that lead to the first bad setting, and what is wrong with it."""
     problem = error.errors()[0]
-    path = ".".join(str(part) for part in problem["loc"] if part != "[key]")
+    path = [str(part) for part in problem["loc"] if part != "[key]"]
     reason = problem["msg"].removeprefix("Value error, ")
     if problem["type"] == "missing":
         reason = "this setting is required"
@@ -220,7 +239,4 @@ def _explain_invalid(error: ValidationError, where: str) -> HayrickError:
     elif problem["type"] == "too_short":
         reason = "it cannot be empty"
     reason = reason.replace("Input should", "it should")
-    ending = "" if reason.endswith("?") else "."
-    return HayrickError(
-        f"{where}: {path}: {reason}{ending}" if path else f"{where}: {reason}{ending}"
-    )
+    return path, reason if reason.endswith(("?", ".")) else f"{reason}."

@@ -10,6 +10,14 @@ class HayrickError(Exception):
     exit_status = 2
 
 
+class ArgumentError(HayrickError):
+    """A bad value of a Python argument. The command line names the matching flag instead."""
+
+    def __init__(self, argument: str, reason: str) -> None:
+        super().__init__(f"argument '{argument}': {reason}")
+        self.argument, self.reason = argument, reason
+
+
 class LengthError(HayrickError):
     """There is not enough material, or no row, for a length. A shorter or longer one may do."""
 

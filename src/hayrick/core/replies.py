@@ -69,6 +69,7 @@ class Completion:
     log_probabilities: list[list[float]] | None = None
     # Whether its API says when the window is full, so that a short count of tokens is no sign.
     reports_overflow: bool = False
+    from_function: bool = False  # Then no server could cut the prompt, and no count is expected.
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from typing import Any
 from hayrick.benchmarks import expand, task_of
 from hayrick.benchmarks.own.gathering import OwnFiles
 from hayrick.benchmarks.own.registry import without_baselines
-from hayrick.config.settings import DataSettings
+from hayrick.config.settings import DataSettings, Level, TaskSettings
 from hayrick.core import console
 from hayrick.core.files import user_path
 from hayrick.core.samples import LENGTH_TOKENIZER, Spec
@@ -33,6 +33,15 @@ class DatasetFlags:
     tokenizer: str | None = None
     mirror: Path | None = None
     options: Mapping[str, Any] | None = None
+
+    def check(self) -> "_Numbers":
+        """Refuse a bad length, count or seed, naming its argument."""
+        given = {"length": self.length, "samples": self.samples, "seed": self.seed}
+        return _Numbers.from_arguments(given)
+
+
+class _Numbers(TaskSettings):
+    length: Level | None = None
 
 
 def data_settings(

@@ -230,6 +230,7 @@ def _on_its_own(
             f"{group.entries[0].where}: replies about your own files must answer our samples of "
             f"{group.title}, but {reason}. Keep every field that 'hayrick export' writes."
         )
+    _refuse_copies(group)
     spec, store = replace(spec, repeats=stated.repeats), workspace.store
     fetch, rows, seen = fetcher(flags.mirror, lambda: store), [], Counter[tuple[str, int]]()
     for position, repeat, entry in _in_order(group, count):
@@ -251,6 +252,16 @@ def _on_its_own(
         prompts=prompts,
         unchecked=[f"the log's own samples and references, and how they were made: {reason}"],
     )
+
+
+def _refuse_copies(group: Group) -> None:
+    """Refuse a row that asks what an earlier one did, whatever position it claims."""
+    seen: dict[str, Entry] = {}
+    for entry in group.entries:
+        row, prompt = entry.row, entry.prompt and entry.prompt.turns
+        sample = digest([prompt, row.source_id, row.references, row.repeat])
+        if prompt and (first := seen.setdefault(sample, entry)) is not entry:
+            raise RepeatedError(entry, first)
 
 
 def _in_order(group: Group, count: int) -> Iterator[tuple[int, int, Entry | None]]:

@@ -66,7 +66,17 @@ def estimate_requests(
             any(values) if name == "estimated" else None if None in values else sum(values)
         )
     advice = _advice_to_share(run, [*run.evaluations, *unbuilt], totals["computed_tokens"])
-    return RunEstimate(**totals, budget=run.budget, models=models, advice=advice)
+    return RunEstimate(**totals, budget=run.budget, models=models, advice=_unjudged(run) + advice)
+
+
+def _unjudged(run: RunPlan) -> list[str]:
+    judged = (each for each in run.evaluations if task_of(each.spec).judge and not each.scorer)
+    if not (tasks := list(dict.fromkeys(e.spec.task for e in judged if not run.judging(e)))):
+        return []
+    return [
+        f"These figures leave out the judging of {some_of(tasks)}, since no judge is set. A run "
+        "needs one: add 'judge:' to params.yaml, or pass --judge ENGINE:NAME."
+    ]
 
 
 def _advice_to_share(run: RunPlan, evaluations: Sequence[Evaluation], computed: int) -> list[str]:

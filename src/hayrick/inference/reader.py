@@ -133,7 +133,8 @@ def _outcome(
         return "too_long", cut
     if facts.own_window:
         return "too_long", f"the prompt exceeds the model's window of {facts.own_window:,} tokens"
-    doubt = doubt_of_count(facts, completion.prompt_tokens)
+    needs_no_count = completion.from_function and completion.prompt_tokens is None
+    doubt = None if needs_no_count else doubt_of_count(facts, completion.prompt_tokens)
     if ending == "content_filter":
         return "filtered", "the provider's content filter ended the reply"
     if stopped:

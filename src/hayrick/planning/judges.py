@@ -18,17 +18,22 @@ from hayrick.tokens.pins import Pins
 
 
 def resolve_judges(
-    settings: Settings, tasks: Sequence[Task], pins: Pins, *, ask: bool
+    settings: Settings, tasks: Sequence[Task], pins: Pins, *, ask: bool, required: bool
 ) -> tuple[dict[str, Model], Model | None]:
-    """The judge of each task that needs one, and the entailment model if any task needs that."""
+    """The judge of each task that needs one, and the entailment model if any task needs that.
+
+    Unless judges are `required`, a task for which none is set is left out.
+    """
     _check_names(settings.judges)
     chosen: dict[str, ModelSettings] = {}
     entailment = None
     for task in tasks:
         if task.judge and task.judge.by_chat and settings.entailment.model != "judge":
             entailment = task.judge.model
-        elif task.judge:
-            chosen[task.name] = _for_protocol(_chosen_judge(settings, task, task.judge), task.judge)
+        elif task.judge and (own := _chosen_judge(settings, task)):
+            chosen[task.name] = _for_protocol(own, task.judge)
+        elif task.judge and required:
+            raise _no_judge(task.name, task.judge)
     judges: dict[str, Model] = {}
     for name, own in chosen.items():
         sharing = [other for other in chosen if chosen[other] == own]
@@ -47,15 +52,17 @@ def _check_names(judges: Mapping[str, ModelSettings]) -> None:
             )
 
 
-def _chosen_judge(settings: Settings, task: Task, own: Judge) -> ModelSettings:
+def _chosen_judge(settings: Settings, task: Task) -> ModelSettings | None:
     """The most specific judge: the task's, else its smallest suite's, else the general one."""
     suites = [suite for suite in SUITES.values() if task in suite.tasks]
     names = [task.name, *(suite.name for suite in sorted(suites, key=lambda s: len(s.tasks)))]
-    if chosen := next(filter(None, map(settings.judges.get, names)), settings.judge):
-        return chosen
+    return next(filter(None, map(settings.judges.get, names)), settings.judge)
+
+
+def _no_judge(task: str, own: Judge) -> HayrickError:
     advice = own.retirement_notice or (own.model and f"The benchmark's own is {own.model}.")
-    raise HayrickError(
-        f"{task.name} is scored by a judge, and none is set. "
+    return HayrickError(
+        f"{task} is scored by a judge, and none is set. "
         f"Add 'judge:' to params.yaml, or pass --judge ENGINE:NAME. {advice or ''}".rstrip()
     )
 

@@ -36,18 +36,25 @@ def open_pins(workspace: Workspace) -> Pins:
 
 
 def make_plans(
-    settings: Settings, workspace: Workspace, pins: Pins, *, ask: bool = False, probe: bool = True
+    settings: Settings,
+    workspace: Workspace,
+    pins: Pins,
+    *,
+    ask: bool = False,
+    probe: bool = True,
+    needs_judges: bool = True,
 ) -> Plans:
     """Plan which files to fetch, which datasets to build and which models to run on them.
 
     With `ask`, each server is asked whether it still serves the same model. With `probe`, the files
-    that have a fallback are downloaded, to learn whether the fallback is needed.
+    that have a fallback are downloaded, to learn whether the fallback is needed. Without
+    `needs_judges`, a task may lack its judge, so the plans can be priced but not run.
     """
     register_own_tasks(workspace, settings.data)
     wanted, code = wanted_specs(settings.data), code_fingerprint()
     pins.mirror = workspace.locate(settings.data.mirror) if settings.data.mirror else None
     own_scorers = [task_of(spec) for spec, scorer in wanted if not scorer]
-    judges, entailment = resolve_judges(settings, own_scorers, pins, ask=ask)
+    judges, entailment = resolve_judges(settings, own_scorers, pins, ask=ask, required=needs_judges)
     wanted = [(with_length_tokenizer(s, pins), scorer) for s, scorer in wanted]
     gather = OwnFiles(workspace.store, workspace.locate, settings.data)
     wanted = [(gather.with_own_files(spec), scorer) for spec, scorer in wanted]

@@ -1,7 +1,7 @@
 """Apply the command line's selection to the document in `params.yaml`."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,8 +12,9 @@ from ruamel.yaml.tokens import CommentToken
 
 from hayrick.config.models import VARIABLE, LocalSettings, ModelSettings
 from hayrick.config.params import parse_document
+from hayrick.config.settings import SettingError
 from hayrick.core import console
-from hayrick.core.errors import HayrickError
+from hayrick.core.errors import ArgumentError, HayrickError
 from hayrick.core.files import user_path
 from hayrick.core.sources import OWN, mirror_folder
 from hayrick.engines import ENGINES
@@ -83,7 +84,34 @@ def select(document: CommentedMap, selection: Selection, root: Path) -> Settings
         if not isinstance(document.get("judge"), dict):
             raise HayrickError("--judge-base-url needs a judge. Add --judge openai:NAME.")
         _move(document["judge"], selection.judge_base_url)
-    return parse_document(document, Settings)
+    try:
+        return parse_document(document, Settings)
+    except SettingError as error:
+        argument = _argument_for(error.path, document)
+        if getattr(selection, argument, None) is None:
+            raise
+        raise ArgumentError(argument, error.reason) from None
+
+
+def _argument_for(path: Sequence[str], document: CommentedMap) -> str:
+    """The field of `Selection` that can have written a setting, or else an empty string."""
+    match path:
+        case ["data", name, *_] if name != "questions":
+            return name
+        case ["judge", "base_url", *_]:
+            return "judge_base_url"
+        case ["judge"] | ["judge", "engine" | "model"] if _is_new(document["judge"]):
+            return "judge"
+        case ["models", label] | ["models", label, "engine" | "model"]:
+            return "models" if _is_new(document["models"].get(label)) else ""
+        case ["models", _, name, *_]:
+            return name
+    return ""
+
+
+def _is_new(entry: object) -> bool:
+    """Whether a model's entry was made here. One that was read from the file has a line number."""
+    return isinstance(entry, CommentedMap) and entry.lc.line is None
 
 
 def _declare_questions(data: CommentedMap, file: str, documents: str | None, root: Path) -> str:
@@ -124,7 +152,7 @@ def _section(document: CommentedMap, name: str) -> CommentedMap:
 def _inline(values: Any) -> Any:
     if values is None:
         return None
-    listed = [values] if isinstance(values, str | int) else values
+    listed = [values] if isinstance(values, str) or not isinstance(values, Iterable) else values
     inline = CommentedSeq(int(v) if re.fullmatch("[0-9]{1,12}", str(v)) else v for v in listed)
     inline.fa.set_flow_style()
     return inline
@@ -162,7 +190,7 @@ def _model_entry(written: str, earlier: Sequence[Any], root: Path, *, moving: bo
     engine, _, name = written.partition(":")
     if not name:
         raise HayrickError(
-            f"'{written}' is not ENGINE:NAME. Write it like openai:gpt-5.4-mini or "
+            f"The model '{written}' is not ENGINE:NAME. Write it like openai:gpt-5.4-mini or "
             "transformers:HuggingFaceTB/SmolLM2-135M-Instruct."
         )
     name = _local_or_hub(root, name) if issubclass(_settings_type(engine), LocalSettings) else name
@@ -235,7 +263,7 @@ def _warn_if_overridden(data: CommentedMap, name: str) -> None:
     for target, override in overrides.items() if isinstance(overrides, dict) else ():
         if isinstance(override, dict) and override.get(name) is not None:
             console.warn(
-                f"the flag does not apply to {target}, whose data.overrides sets '{name}'."
+                f"{target} keeps its own '{name}', which params.yaml sets under data.overrides."
             )
 
 

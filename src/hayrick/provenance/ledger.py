@@ -107,6 +107,14 @@ class Ledger:
         self.identities[key := short(digest(identity))] = _public_identity(identity)
         return key
 
+    def in_full(self, score: Listed) -> dict[str, Any]:
+        """An entry's fields, with each key of a table replaced by what it stands for."""
+        return as_dict(score) | {
+            "identity": self.identities.get(score.identity),
+            "judge": score.judge and self.identities.get(score.judge, "unknown"),
+            "sources": score.sources and self.sources.get(score.sources, "unknown"),
+        }
+
     def name_of(self, score: Listed) -> str:
         """The name to show a score under. One name can stand for other weights over time."""
         own, latest = (self._weights(key) for key in (score.identity, self.latest_identity))

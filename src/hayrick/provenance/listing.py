@@ -39,13 +39,19 @@ from hayrick.storage.store import Store
 from hayrick.storage.workspace import Workspace
 
 
+def ledger_files(workspace: Workspace, *folders: str) -> dict[str, Ledger]:
+    """The ledgers in these folders, by their paths in the workspace."""
+    ledgers = {}
+    for folder in folders:
+        for path in sorted((workspace.root / folder).glob("*.json")):
+            where = f"{folder}/{path.name}"
+            ledgers[where] = parse_ledger(path.read_text("utf-8-sig", errors="replace"), where)
+    return ledgers
+
+
 def read_ledgers(workspace: Workspace, folder: str) -> dict[str, Ledger]:
     """The ledgers by model. If an earlier release wrote none, they are made from its scores."""
-    ledgers = {}
-    for path in sorted((workspace.root / folder).glob("*.json")):
-        text = path.read_text("utf-8-sig", errors="replace")
-        ledger = parse_ledger(text, f"{folder}/{path.name}")
-        ledgers[ledger.model] = ledger
+    ledgers = {ledger.model: ledger for ledger in ledger_files(workspace, folder).values()}
     if folder == MODELS and not ledgers and not (workspace.root / README).exists():
         stores = stores_of(workspace)
         _enter_run(ledgers, stores, list(_scores_of_earlier_releases(workspace)))
@@ -96,7 +102,7 @@ def add_scores(workspace: Workspace, scores: Sequence[Summary]) -> None:
     with _editing(workspace, ADDED) as ledgers:
         ledger = ledgers.setdefault(name, Ledger(model=name))
         _enter(ledger, stores, [score.score_id for score in scores])
-        ledger.latest_identity = _describe(ledger, stores, scores[-1].score_id).identity
+        ledger.latest_identity = describe_score(ledger, stores, scores[-1].score_id).identity
         _enter(ledger, stores, [mean.score_id for mean in _keep_means(workspace, ledger)])
 
 
@@ -121,14 +127,15 @@ def _enter_run(
     for name, own in ids.items():
         ledger = ledgers.setdefault(name, Ledger(model=name))
         _enter(ledger, stores, own, keep_complete=True)
-        ledger.latest_identity = _describe(ledger, stores, own[-1]).identity
+        ledger.latest_identity = describe_score(ledger, stores, own[-1]).identity
     # The very same score under another name means that its model was renamed.
     renamed = {score.score_id for score in scores}
     for ledger in (ledgers[name] for name in ledgers.keys() - ids.keys()):
         ledger.scores = [score for score in ledger.scores if score.id not in renamed]
 
 
-def _describe(ledger: Ledger, stores: Sequence[Store], score_id: str) -> Listed:
+def describe_score(ledger: Ledger, stores: Sequence[Store], score_id: str) -> Listed:
+    """Make a stored score's entry, and add its model and sources to the ledger's tables."""
     record = task = find_record(stores, score_id)
     while not task.provenance:
         task = find_record(stores, task.members[0])
@@ -144,10 +151,15 @@ def _enter(
     """
     records = dict(_stored(stores, ledger.scores))
     # Described afresh, since a merge can have taken the lines of one entry from both sides.
-    earlier = (_describe(ledger, stores, s.id) if s.id in records else s for s in ledger.scores)
+    earlier = (
+        describe_score(ledger, stores, s.id) if s.id in records else s for s in ledger.scores
+    )
     listed: dict[tuple[str, Length], Listed] = {(s.task, s.length): s for s in earlier}
     for score_id in ids:
-        new, records[score_id] = _describe(ledger, stores, score_id), find_record(stores, score_id)
+        new, records[score_id] = (
+            describe_score(ledger, stores, score_id),
+            find_record(stores, score_id),
+        )
         old = listed.get((new.task, new.length))
         complete = records.get(old.id) if keep_complete and old and old.complete else None
         if new.complete or not complete or superseded(stores, complete):

@@ -2,7 +2,8 @@
 
 import functools
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from hayrick.benchmarks import SUITES, TASKS
@@ -18,15 +19,37 @@ from hayrick.provenance.findings import (
     read_stored,
     require,
 )
-from hayrick.provenance.history import find_details, find_id, find_record, with_members
+from hayrick.provenance.history import (
+    current_scores,
+    find_details,
+    find_id,
+    find_record,
+    with_members,
+)
 from hayrick.provenance.imported_links import ImportedLinks
+from hayrick.provenance.ledger import ADDED, MODELS, Ledger
 from hayrick.provenance.links import Links
+from hayrick.provenance.listing import describe_score, ledger_files
 from hayrick.scoring.records import Record, Summary, suite_id
 from hayrick.scoring.summaries import scores_of, suite_summary
 from hayrick.statistics import TaskScores, mean_of
 from hayrick.storage.store import Store
+from hayrick.storage.workspace import Workspace
 
-_NOTHING = Omissions()
+
+@dataclass(frozen=True)
+class Listings:
+    """The places where a workspace repeats what its stored scores say."""
+
+    last_run: Sequence[Summary] = ()
+    ledgers: Mapping[str, Ledger] = field(default_factory=dict)  # By path.
+
+    @staticmethod
+    def of(workspace: Workspace) -> "Listings":
+        return Listings(current_scores(workspace), ledger_files(workspace, MODELS, ADDED))
+
+
+_NOTHING, _NOWHERE = Omissions(), Listings()
 # What a later run that makes the same score may say differently from its record.
 _OF_THE_RUN = ("model", "problems", "notes", "deviations", "usage")
 # What the code of a task or a scorer raises on settings and answer keys that it never made.
@@ -37,12 +60,9 @@ _MALFORMED = (
 
 
 def verify(
-    stores: Sequence[Store],
-    prefix: str,
-    omitted: Omissions = _NOTHING,
-    listed: Sequence[Summary] = (),
+    stores: Sequence[Store], prefix: str, omitted: Omissions = _NOTHING, listed: Listings = _NOWHERE
 ) -> Verification:
-    """Check each stored copy of a score, and its rows among the `listed` scores of the last run."""
+    """Check each stored copy of a score, and what the workspace's lists of scores say of it."""
     wanted, found = find_id(stores, prefix)[1], Verification()
     rebuilt = []
     verify_member = functools.cache(lambda member: verify(stores, member, omitted, listed))
@@ -58,7 +78,8 @@ def verify(
                     check = kind(store, record, record.provenance, found, Store(Path(scratch)))
                     check.run(omitted, rebuild=(record, check.details) not in rebuilt)
                 rebuilt.append((record, check.details))
-            _check_listed(record, listed)
+            _check_listed(record, listed.last_run)
+        _check_ledgers(stores, wanted, listed.ledgers)
     except BrokenError as broken:
         found.break_at(broken.link, broken.problem)
     except _MALFORMED as error:
@@ -72,6 +93,16 @@ def _check_listed(record: Record, listed: Sequence[Summary]) -> None:
         for name in vars(row).keys() - _OF_THE_RUN:
             whose = f"data/scores/scores.json's {name}"
             expect("score", whose, getattr(row, name), getattr(record.summary, name))
+
+
+def _check_ledgers(stores: Sequence[Store], score_id: str, ledgers: Mapping[str, Ledger]) -> None:
+    """Check the score's entries in the files that git keeps."""
+    for path, ledger in ledgers.items():
+        for entry in (entry for entry in ledger.scores if entry.id == score_id):
+            anew = Ledger(model=ledger.model)
+            again = anew.in_full(describe_score(anew, stores, score_id))
+            for name, written in ledger.in_full(entry).items():
+                expect("score", f"{path}'s {name}", written, again[name])
 
 
 def _check_members(stores: Sequence[Store], record: Record, found: Verification) -> None:

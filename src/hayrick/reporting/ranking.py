@@ -61,16 +61,18 @@ def _text(cells: Sequence[object]) -> str:
 
 
 def _numbers(path: Path, rows: Sequence[Row]) -> Iterator[float]:
-    """A point or comma is the decimal mark, but in a column that has 980, 1,400 is ambiguous."""
-    has_hundreds = any(re.fullmatch(r"\d{3}", text) for _, _, text in rows)
-    for row, _, text in rows:
-        found = _NUMBER.fullmatch(text.lower().replace("\N{MINUS SIGN}", "-"))
-        if found is None or (has_hundreds and _GROUPED.fullmatch(text)):
+    """A point or comma is the decimal mark, unless the column's other numbers leave a doubt."""
+    found = [_NUMBER.fullmatch(text.lower().replace("\N{MINUS SIGN}", "-")) for _, _, text in rows]
+    bare = [each[1] for each in found if each and not each[2]]
+    most = max((float(n.replace(",", ".")) for n in bare if not _GROUPED.fullmatch(n)), default=0)
+    for (row, _, text), number in zip(rows, found, strict=True):
+        # Beside 980, 1,400 is not 1.4. Beside 85, 90% is not 0.9.
+        if not number or (most >= 100 and _GROUPED.fullmatch(text)) or (most > 1 and number[2]):
             raise HayrickError(
-                f"{path}, row {row}: cannot read '{text[:40]}' as a number. Write it like 1400.5, "
-                "with no separator of thousands, or leave the cell empty."
+                f"{path}, row {row}: cannot read '{text[:40]}' as a number like the others. Write "
+                "it like 1400.5, with no separator of thousands or percent sign, or leave it empty."
             )
-        yield float(found[1].replace(",", ".")) / (100 if found[2] else 1)
+        yield float(number[1].replace(",", ".")) / (100 if number[2] else 1)
 
 
 def match_ranking(ranking: Ranking, names: Mapping[str, str]) -> dict[str, float]:

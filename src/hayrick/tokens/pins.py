@@ -83,7 +83,7 @@ class Pins:
         if (folder := self.locate(name)).is_dir():
             return self._read(folder, None)
         if not is_hub_name(name, folder):
-            raise HayrickError(f"There is no folder {name}. Correct the path in params.yaml.")
+            raise HayrickError(f"There is no folder {name}. Correct the path.")
         return self._pin_published(name, revision)
 
     def pin_model(self, name: str, revision: str | None = None) -> Pinned:

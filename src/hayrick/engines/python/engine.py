@@ -93,8 +93,10 @@ def _completion(returned: object) -> Completion:
     if not isinstance(returned, Completion):
         kind = "None" if returned is None else f"a value of type {type(returned).__name__}"
         raise Fault("rejected", f"the function returned {kind}; return a str or hayrick.Completion")
-    try:  # Log-probabilities would be scored in place of the text.
-        completion = _COMPLETION.validate_python(vars(returned) | {"log_probabilities": None})
+    # Log-probabilities would be scored in place of the text.
+    ours = {"log_probabilities": None, "from_function": True}
+    try:
+        completion = _COMPLETION.validate_python(vars(returned) | ours)
     except ValidationError as error:
         problem = describe_invalid(error)
         raise Fault("rejected", f"the function returned a bad Completion ({problem})") from None
