@@ -109,7 +109,7 @@ def test_results_pass_every_eval_evers_own_validator(
         scripted_server(lambda call: error(400, "no")),
     )
     models = {
-        "a": served(server, model="org/model:8b"),
+        "a": served(server, model="org/model:8b", system="Our secret instructions."),
         "b": served(server),
         "incomplete": served(failing),
     }
@@ -126,6 +126,7 @@ def test_results_pass_every_eval_evers_own_validator(
         jsonschema.validate(result, schema)
         assert result["schema_version"] == schema["version"]
         assert "127.0.0.1" not in json.dumps(result)
+        assert "secret instructions" not in json.dumps(result)
     assert [r["evaluation_results"][0]["score_details"]["score"] for r in results] == [
         s.score for s in scores[:4]
     ]

@@ -8,7 +8,9 @@ import polars as pl
 import pytest
 
 import hayrick
+from hayrick.core.files import write_json
 from hayrick.flows import evaluate
+from hayrick.provenance.history import Supersession
 from hayrick.versioning.names import name_run
 from support.lab import Lab, served
 from support.servers import error
@@ -288,6 +290,23 @@ def test_a_baseline_can_be_a_named_run_or_a_bundle_from_elsewhere(
             lowered.writestr(name, content.replace(b'"score": 1.0', b'"score": 0.0'))
     assert "has been altered" in other.hayrick("gate", *flags, status=2).stderr
     assert (tmp_path / "gate.md").read_text().startswith("### The Hayrick gate could not run")
+
+
+def test_a_superseded_score_is_no_baseline_and_no_public_result(lab, custom_task, scripted_server):
+    task, server = custom_task(FORTY), scripted_server(right_below(10))
+    (wrong,) = lab.run(task, served(server), until="score")
+    lab.run(task, served(server, trial="2"), until="score")
+    assert hayrick.gate(wrong.score_id, workspace=lab.root)["passed"]
+
+    mark = lab.workspace.store.superseded(wrong.score_id)
+    write_json(mark, Supersession("its replies were misread"))
+    assert hayrick.results(lab.root / "results", wrong.score_id, workspace=lab.root) == []
+    (check,) = hayrick.gate(wrong.score_id, workspace=lab.root)["checks"]
+    assert check["verdict"] == "NOT COMPARABLE: the first is superseded"
+
+    hayrick.bundle(bundle := lab.root / "wrong.zip", wrong.score_id, workspace=lab.root)
+    mark.unlink()  # Now only the bundle says so.
+    assert not hayrick.gate(bundle, workspace=lab.root)["passed"]
 
 
 def test_a_revision_s_latest_score_of_the_model_is_its_baseline(lab, custom_task, scripted_server):

@@ -1,7 +1,7 @@
 """`hayrick audit`: the chain from source bytes to a score."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ from hayrick.provenance.history import (
     find_details,
     find_id,
     find_record,
-    superseded,
+    with_supersession,
 )
 from hayrick.provenance.unpacking import Manifest, open_bundle
 from hayrick.provenance.validations import StoredResult, stored_results
@@ -120,11 +120,8 @@ def _audit(
         listed = verifying.Listings.of(workspace) if workspace else verifying.Listings()
         verification = verifying.verify(stores, prefix, omitted, listed)
     try:
-        record = find_record(stores, prefix)
+        record = with_supersession(stores, find_record(stores, prefix))
         details = find_details(stores, record) if record.provenance else None
-        record = replace(
-            record, summary=replace(record.summary, superseded=superseded(stores, record))
-        )
         members = [find_record(stores, each).summary for each in record.members]
         validations = stored_results(stores, record.provenance) if record.provenance else []
     except (HayrickError, OSError):

@@ -10,7 +10,7 @@ from hayrick.core.hashing import short
 from hayrick.core.text import as_list
 from hayrick.provenance.bundles import write_bundle
 from hayrick.provenance.every_eval_ever import RELATIONSHIPS, Attribution, write_result
-from hayrick.provenance.history import find_record, with_members
+from hayrick.provenance.history import find_record, superseded, with_members
 from hayrick.provenance.latest import shown_scores
 from hayrick.scoring.records import Record
 from hayrick.storage.store import Store
@@ -79,6 +79,8 @@ def results(
     for record in with_members(stores, *records):
         if record.provenance and not record.summary.complete:
             console.warn(f"{short(record.score_id)} is incomplete, so it is left out.")
+        elif record.provenance and superseded(stores, record):
+            console.warn(f"{short(record.score_id)} is superseded, so it is left out.")
         elif record.provenance:
             written.append(write_result(user_path(output), record, attribution))
     return written

@@ -7,7 +7,7 @@ from typing import Any
 from hayrick.core.errors import HayrickError
 from hayrick.data.dataset import is_measured, recipe_options
 from hayrick.provenance.agreement import Agreement, agreement
-from hayrick.provenance.history import find_details, find_record
+from hayrick.provenance.history import find_details, find_record, with_supersession
 from hayrick.provenance.sample_changes import (
     Finders,
     SampleDifference,
@@ -109,6 +109,7 @@ def compare_with_scores(
 
     The replies are compared only if there are `finders` to read them.
     """
+    first, second = (with_supersession(stores, each) for each in (first, second))
     if not (first.provenance and second.provenance):
         return _compare_means(stores, first, second, finders)
     found = _comparison(first, second, list(_differences(first.provenance, second.provenance)))
@@ -157,6 +158,8 @@ def _comparison(first: Record, second: Record, differences: list[Difference]) ->
     for place, summary in (("first", old), ("second", new)):
         if not summary.complete:
             reasons.append(f"the {place} is incomplete")
+        if summary.superseded:
+            reasons.append(f"the {place} is superseded")
     return Comparison(
         first=old,
         second=new,

@@ -10,6 +10,7 @@ from typing import Any
 
 from hayrick.core.files import write_json
 from hayrick.core.lengths import show_length
+from hayrick.provenance.privacy import public_identity
 from hayrick.scoring.records import Provenance, Record
 
 SCHEMA_VERSION = "0.3.0"
@@ -50,7 +51,7 @@ def _strings(**fields: Any) -> dict[str, str]:
 
 
 def _model_info(record: Record, provenance: Provenance, model_id: str) -> dict[str, Any]:
-    identity = dict(provenance.model)
+    identity = public_identity(provenance.model)
     local = bool(identity["weights"].keys() & {"commit", "sha256"})  # Hayrick loaded them itself.
     if "url" in identity["weights"]:  # The address of a private server is not for publishing.
         del identity["weights"]

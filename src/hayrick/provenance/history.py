@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, Literal
 
 from hayrick.core.errors import HayrickError, some_of
@@ -124,12 +125,17 @@ def _marked(stores: Sequence[Store]) -> dict[str, str]:
 
 def superseded(stores: Sequence[Store], record: Record) -> str | None:
     """Why a score, or one that it is made of, is now known to be wrong."""
-    marked = _marked(stores)
-    reasons = (
-        marked.get(each.score_id) or _entry(each).summary.superseded
-        for each in with_members(stores, record)
-    )
-    return next(filter(None, reasons), None)
+    for each in with_members(stores, record):
+        for mark in filter(Path.exists, (store.superseded(each.score_id) for store in stores)):
+            return read_json(mark, Supersession).reason
+        if reason := _entry(each).summary.superseded:
+            return reason
+    return None
+
+
+def with_supersession(stores: Sequence[Store], record: Record) -> Record:
+    """The record with `summary.superseded` filled in, which a stored record never has."""
+    return replace(record, summary=replace(record.summary, superseded=superseded(stores, record)))
 
 
 def is_id_prefix(text: str) -> bool:

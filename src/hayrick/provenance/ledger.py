@@ -13,10 +13,11 @@ from pydantic import ValidationError
 
 from hayrick.core.errors import HayrickError
 from hayrick.core.files import as_dict, parse_json, to_json
-from hayrick.core.hashing import bytes_digest, digest, short
+from hayrick.core.hashing import digest, short
 from hayrick.core.lengths import Length
 from hayrick.core.samples import Spec
 from hayrick.core.sources import OWN, FetchedFile
+from hayrick.provenance.privacy import public_identity
 from hayrick.scoring.records import Provenance, Record
 
 FOLDER = "data/status/results"
@@ -104,7 +105,7 @@ class Ledger:
         )
 
     def _add_identity(self, identity: Mapping[str, Any]) -> str:
-        self.identities[key := short(digest(identity))] = _public_identity(identity)
+        self.identities[key := short(digest(identity))] = public_identity(identity)
         return key
 
     def in_full(self, score: Listed) -> dict[str, Any]:
@@ -161,16 +162,6 @@ def _source_line(file: FetchedFile) -> str:
     name = "/".join(file.name.split("/")[:2]) if file.name.startswith(OWN) else file.name
     revision = f" revision {file.revision}" if file.revision else ""
     return f"{name}{revision} sha256 {file.sha256}"
-
-
-def _public_identity(identity: Mapping[str, Any]) -> dict[str, Any]:
-    """A system message and headers can be private, so they are given as hashes."""
-    public = {"id": digest(identity), **identity}
-    if "system" in public:
-        public["system"] = f"sha256 {bytes_digest(public['system'].encode())}"
-    if headers := public.get("serving", {}).get("headers"):
-        public["serving"] = {**public["serving"], "headers": f"sha256 {digest(headers)}"}
-    return public
 
 
 def file_name(name: str) -> str:

@@ -7,7 +7,9 @@ the replies to `hayrick questions`, which are kept apart from the reply log and 
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
+from hayrick.core.hashing import bytes_digest, digest
 from hayrick.core.samples import CHANCE, GROUPS, HAYSTACK, MEAN_OF, AnswerKey, Spec
 from hayrick.provenance.history import find_record
 from hayrick.scoring.records import Record, ReplyLink, SampleScore, Summary
@@ -74,3 +76,13 @@ def public_sample(sample: SampleScore) -> SampleScore:
         notes=list(map(without_quotation, sample.notes)),
         parts=sample.parts,
     )
+
+
+def public_identity(identity: Mapping[str, Any]) -> dict[str, Any]:
+    """A system message and headers can be private, so they are given as hashes."""
+    public = {"id": digest(identity), **identity}
+    if "system" in public:
+        public["system"] = f"sha256 {bytes_digest(public['system'].encode())}"
+    if headers := public.get("serving", {}).get("headers"):
+        public["serving"] = {**public["serving"], "headers": f"sha256 {digest(headers)}"}
+    return public

@@ -86,7 +86,7 @@ def _from_bundle(workspace: Workspace, path: Path) -> Baseline:
                 f"The score {short(altered[0])} in {path} has been altered, so it cannot be a "
                 "baseline. 'hayrick audit --verify --bundle' says where."
             )
-        for folder in ("replies", "details", "scores"):
+        for folder in ("replies", "details", "superseded", "scores"):
             for file in filter(Path.is_file, (store.root / folder).rglob("*")):
                 link(file, kept.root / store.name_of(file))
     return Baseline([each.summary for each in records], [*stores_of(workspace), kept], BUNDLE)
