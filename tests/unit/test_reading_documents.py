@@ -260,12 +260,16 @@ def test_code_and_text_with_no_suffix_are_documents(tmp_path, capsys):
     texts = {
         "LICENSE": "Zoë grants it.",
         "guide.rst": "Guide\n=====\n\nAlder listens on 8417.",
+        "keys.md": "A key starts with -----BEGIN PRIVATE KEY-----.",
         "settings.json": '{"port": 8417}',
         "src/app.py": "def port():\n    return 8417",
     }
     others = {
         "questions.csv": "question,answer",
         "id_rsa": "-----BEGIN PRIVATE KEY-----",
+        "key.txt": "\ufeff-----BEGIN OPENSSH PRIVATE KEY-----\nb3BlbnNzaA==",
+        "dvc.yaml": "cmd: python -m hayrick.stages.resolve",
+        "hayrick.lock": "{}",
         "program": "\x7fELF\0\0\0",
         "letter.rtf": "{\\rtf1 a}",
         "src/__init__.py": "",
@@ -277,7 +281,7 @@ def test_code_and_text_with_no_suffix_are_documents(tmp_path, capsys):
         (folder / name).write_text(text)
     paths = document_paths(folder, [folder / "questions.csv"])
     assert {name: read_document(path, name) for name, path in paths.items()} == texts
-    assert capsys.readouterr().err.endswith(": id_rsa, letter.rtf, program.\n")
+    assert capsys.readouterr().err.endswith(": id_rsa, key.txt, letter.rtf, program.\n")
     assert list(map(document_finder(texts), ["guide", "App.py"])) == ["guide.rst", "src/app.py"]
 
 

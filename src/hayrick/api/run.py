@@ -38,8 +38,8 @@ def run(
 
     The selection is written into `params.yaml`. Its keywords are `tasks`, `lengths`, `samples`,
     `repeats`, `questions_per_haystack`, `mirror`, `documents`, `questions`, `models` (each
-    "ENGINE:NAME"), `base_url`, `tokenizer`, `concurrency`, `judge` and `judge_base_url`. Raises
-    `IncompleteError` if a sample has no score; `scores` then has the rest.
+    "ENGINE:NAME"), `base_url`, `tokenizer`, `concurrency`, `trial`, `judge` and `judge_base_url`.
+    Raises `IncompleteError` if a sample has no score; `scores` then has the rest.
 
     With `once`, `params.yaml` is left as it is. `name` labels the run, so that `scores`, `report`,
     `bundle`, `compare` and `gate` can pick it later.

@@ -110,8 +110,8 @@ def _running(command: Callable[..., Add]) -> None:
     add("--once", "", "apply the flags to this run only, and leave params.yaml alone")
     add("--name", "NAME", "name this run, to select it later or use it as a baseline")
 
-    details = """It tries the lengths from the shortest up (by default 4k to 128k), sends only the
-        samples that it needs, and leaves params.yaml alone."""
+    details = """It tries the selected lengths (or else 4k to 128k) from the shortest up, sends only
+        the samples that it needs, and leaves params.yaml alone."""
     summary = "find the greatest length at which a model still scores well"
     add = command("find-length", summary, details, json=True, selection=True)
     add("--threshold", "T", "the lowest passing score (default: 0.85)", type=float, default=0.85)
@@ -167,8 +167,8 @@ def _checking(command: Callable[..., Add]) -> None:
     add("--baseline", "NAME", f"{_SCORES} (default: gate.baseline in params.yaml)")
     add("--name", "NAME", "what to test, named in any of the same ways (default: the last run)")
     add("--summary", "FILE", "write the verdict to this file, in Markdown")
-    add("--threshold", "T", "the drop to tolerate (default: 0.02)", type=float)
-    add("--alpha", "A", "the significance level (default: 0.05)", type=float)
+    add("--threshold", "T", "the drop to tolerate (default: gate.threshold, or 0.02)", type=float)
+    add("--alpha", "A", "the significance level (default: gate.alpha, or 0.05)", type=float)
 
     details = "Anyone can read it without Hayrick, or check it with 'audit --verify --bundle'."
     add = command("bundle", "pack scores with their sources and replies into a ZIP file", details)
@@ -214,7 +214,7 @@ def _exchanging(command: Callable[..., Add]) -> None:
 def _maintaining(command: Callable[..., Add]) -> None:
     details = "Copy the folder to the offline machine, and pass it there as --mirror."
     add = command("fetch", "download benchmark data into a folder, for use offline", details)
-    task = "a suite or task (default: those in params.yaml)"
+    task = "a suite or task (default: those in params.yaml, or all outside a workspace)"
     tokenizer = "a Hub repository or tiktoken encoding (default: those of the models)"
     length = "a length (default: those in params.yaml, or else the benchmark's own)"
     add("--task", "NAME", task, append_to="tasks")
@@ -257,7 +257,7 @@ def _add_selection(add: Add) -> None:
     add("--model", "ENGINE:NAME", model, append_to="models")
     _add_connection(add)
     add("--questions", "FILE", "evaluate on this file of your own questions")
-    add("--documents", "DIR", "the documents for --questions, or the text of the haystack tasks")
+    add("--documents", "DIR", "the documents for --questions, or filler for the haystack tasks")
     add("--judge", "ENGINE:NAME", "the model that marks replies, for tasks that need one")
     add("--judge-base-url", "URL", "the judge's server")
     add("--repeats", "N", "ask each prompt this many times", type=int)

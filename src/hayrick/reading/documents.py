@@ -26,6 +26,7 @@ _ENCODED = {".doc", ".eml", ".eps", ".mht", ".mhtml", ".png", ".ps", ".rtf", ".s
 _SIGNATURES = (b"{\\rtf", b"%PDF-")
 _OPENING_BYTES = 8192
 _KEY_FILE = re.compile(rb"PRIVATE KEY(?: BLOCK)?-----|PuTTY-User-Key-File")
+_KEY_ALONE = re.compile(rb"\W*(?:BEGIN [A-Z ]*)?(?:%b)" % _KEY_FILE.pattern)
 
 
 def suffix_of(name: str) -> str:
@@ -33,13 +34,13 @@ def suffix_of(name: str) -> str:
 
 
 def is_document(path: Path, name: str) -> bool:
-    """A file with a known suffix, or any other that holds text and no keys."""
-    if suffix_of(name) in SUFFIXES:
-        return True
+    """A file with a known suffix, or any other that holds text, unless it is a private key."""
     if suffix_of(name) in _ENCODED or not path.is_file():
-        return False
+        return suffix_of(name) in SUFFIXES
     with path.open("rb") as file:
         opening = file.read(_OPENING_BYTES)
+    if suffix_of(name) in SUFFIXES:
+        return not _KEY_ALONE.match(opening)  # A manual may show what a key looks like.
     barred = opening.startswith(_SIGNATURES) or _KEY_FILE.search(opening) or name.endswith(".env")
     return not barred and file_encoding(path, _OPENING_BYTES) is not None
 

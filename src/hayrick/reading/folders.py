@@ -19,7 +19,7 @@ _LITTER = {
     "node_modules", "site-packages",
 }  # fmt: skip
 # A workspace's own files hold earlier replies and answers, and change with every run.
-_OF_A_WORKSPACE = {"data", "dvc.lock", "dvc.yaml", "params.yaml", "prefect.yaml"}
+_OF_A_WORKSPACE = {"data", "dvc.lock", "dvc.yaml", "hayrick.lock", "params.yaml", "prefect.yaml"}
 _SUFFIXES = {*SUFFIXES, ".doc"}
 
 
