@@ -5,11 +5,13 @@ ten times as quick, for tests that need many.
 """
 
 import contextlib
+import gc
 import importlib
 import itertools
 import multiprocessing
 import os
 import signal
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -21,9 +23,11 @@ from dvc.stage.exceptions import StageCmdFailedError
 import hayrick.cli
 from hayrick.core.errors import HayrickError
 from hayrick.inference.dispatch import run_here
+from hayrick.reporting import site
 from hayrick.stages import runner
 from hayrick.versioning import worker
 from hayrick.versioning.template import stage_names
+from support.lab import Lab, checked
 
 _PROCESSES = multiprocessing.get_context("forkserver")
 _PROCESSES.set_forkserver_preload(
@@ -31,17 +35,24 @@ _PROCESSES.set_forkserver_preload(
         *(f"hayrick.stages.{name}" for name in stage_names()),
         *("dvc.cli", "dvc.cli.parser", "dvc.repo.experiments", "dvc.repo.index", "dvc.stage.run"),
         *("scmrepo.git", "hayrick.cli.actions", "hayrick.api.run", "hayrick.engines.openai.engine"),
-        *("great_expectations", "altair", "scipy.stats", "genai_prices", "pytest"),
+        *("hayrick.data.haystacks", "hayrick.versioning.worker", "hayrick.inference.dispatch"),
+        *("dvc.repo.plots", "dvc.repo.datasets", "dvc.utils.strictyaml", "dulwich.index"),
+        *("great_expectations", "altair", "scipy.stats", "genai_prices.data", "networkx"),
+        *("httpcore2", "truststore", "rich.console", "configobj", "psutil", "pytest"),
     ]
 )
 
 
 class Forked:
-    """A command that has started. With `kill_at`, it is killed at that change to a file."""
+    """A command that has started. With `kill_at`, it is killed at that change to a file.
 
-    def __init__(self, folder, *words, kill_at=None):
+    Its standard error joins its output, unless `errors` names a file for it.
+    """
+
+    def __init__(self, folder, *words, kill_at=None, errors=None):
         self._output = tempfile.NamedTemporaryFile("r")  # noqa: SIM115
-        arguments = (folder, list(map(str, words)), dict(os.environ), self._output.name, kill_at)
+        streams, words = (self._output.name, errors or self._output.name), list(map(str, words))
+        arguments = (folder, words, dict(os.environ), streams, kill_at, site._bundle())
         self._process = _PROCESSES.Process(target=_main, args=arguments)
         self._process.start()
 
@@ -52,13 +63,34 @@ class Forked:
             return self._process.exitcode, self._output.read()
 
 
-def _main(folder, words, environment, output, kill_at):
+def forked_command(*words, cwd=".", status=0):
+    """The same as `command` in lab.py, for a test that does not depend on a new process."""
+    with tempfile.NamedTemporaryFile("r") as errors:
+        ended, output = Forked(Path(cwd).resolve(), *words, errors=errors.name).wait()
+        done = subprocess.CompletedProcess(words, ended, output, errors.read())
+    return checked(done, status)
+
+
+class ForkedLab(Lab):
+    """A workspace whose `hayrick` and `dvc` commands are forked."""
+
+    def hayrick(self, *words, status=0):
+        return forked_command("hayrick", *words, cwd=self.root, status=status)
+
+    def dvc(self, *words, status=0):
+        return forked_command("dvc", *words, cwd=self.root, status=status)
+
+
+def _main(folder, words, environment, streams, kill_at, plotting_library):
+    gc.freeze()  # A collection would copy every page that this process shares with its parent.
+    gc.set_threshold(50_000)
+    site._bundle = lambda: plotting_library
     os.chdir(folder)
     os.environ.clear()
     os.environ.update(environment)
-    with Path(output).open("a") as file:
-        os.dup2(file.fileno(), 1)
-        os.dup2(file.fileno(), 2)
+    for number, name in enumerate(streams, 1):
+        with Path(name).open("a") as file:
+            os.dup2(file.fileno(), number)
     changes = itertools.count(1)
 
     def kill_if_due(event, _arguments):

@@ -15,6 +15,7 @@ import hayrick
 from hayrick.core.files import read_json
 from hayrick.inference.dispatch import run_here
 from hayrick.provenance.history import current_scores
+from hayrick.reporting import site
 from hayrick.scoring.records import Details
 from hayrick.storage.replies import all_replies
 from hayrick.storage.workspace import Workspace
@@ -42,6 +43,10 @@ def command(*words, cwd=None, status=0, stdin=None):
         text=True,
         timeout=900,
     )
+    return checked(done, status)
+
+
+def checked(done, status):
     assert "Traceback" not in done.stdout + done.stderr, done.stderr
     assert status is None or done.returncode == status, done.stdout[-2000:] + done.stderr
     return done
@@ -111,6 +116,10 @@ class Lab:
         store = self.workspace.store
         found = (r for folder in store.replies.glob("*") for r in all_replies(store, folder.name))
         return list({(reply.key, reply.attempt, reply.received): reply for reply in found}.values())
+
+    def spare_bundling(self):
+        """Store the report's plotting library, which a new process would take seconds to bundle."""
+        site._plotting_library(self.workspace.store)
 
     def hayrick(self, *words, **options):
         return command("hayrick", *words, cwd=self.root, **options)
