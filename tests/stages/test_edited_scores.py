@@ -32,7 +32,7 @@ from support.servers import completion, error
 ROWS = SourceFile("set/rows.txt", locations=("http://127.0.0.1/rows.txt",), licence="MIT")
 PRICES = {"input": 1, "output": 2}
 
-# Nothing stored can contradict these. The result of --verify and docs/auditing.md list them.
+# Nothing stored can contradict these. The result of --verify lists them.
 AS_STATED = re.compile(r"summary\.model|made\.\w+|provenance\.(open_model|validation\.validator)")
 # Settings that this task does not read: the edited record describes the same score as truly.
 UNREAD = re.compile(r"provenance\.spec\.(prefill|chat_only|tight|absent|download_failed)")
