@@ -1,5 +1,7 @@
 import contextlib
+import gc
 import os
+import shutil
 import signal
 
 import pytest
@@ -24,6 +26,8 @@ SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 # A background job ignores Ctrl-C, and so would the commands that the tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+# As Hayrick's commands do. Each full collection visits every object of torch, Prefect and the rest.
+gc.set_threshold(50_000)
 
 
 @pytest.fixture(autouse=True)
@@ -53,9 +57,19 @@ def mirror():
     return kit.require() / "mirror"
 
 
+@pytest.fixture(scope="session")
+def new_workspace(tmp_path_factory):
+    """What `hayrick init` makes. Copying it is much quicker than making another."""
+    top = tmp_path_factory.mktemp("new")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("DVC_SITE_CACHE_DIR", str(top / "dvc-site"))
+        patch.setenv("XDG_CONFIG_HOME", str(top / "config"))
+        return Lab(top / "workspace").root
+
+
 @pytest.fixture
-def lab(tmp_path):
-    return Lab(tmp_path / "workspace")
+def lab(tmp_path, new_workspace):
+    return Lab(shutil.copytree(new_workspace, tmp_path / "workspace"), init=False)
 
 
 @pytest.fixture

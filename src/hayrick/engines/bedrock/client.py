@@ -60,15 +60,14 @@ class BedrockClient(NativeClient[BedrockSettings]):
                 "bedrock-runtime", settings.region, endpoint_url=settings.url, config=config
             )
             bundle = session.get_config_variable("ca_bundle")
-            trusted = ssl.create_default_context(cafile=bundle) if bundle else True
+            trusted = {"verify": ssl.create_default_context(cafile=bundle)} if bundle else {}
         except (BotoCoreError, ClientError, OSError, ValueError) as error:
             raise HayrickError(f"check the AWS settings: {first_line(error)}") from None
         self._sdk.meta.events.register("before-send", _hand_over)
         bearer = {"Authorization": f"Bearer {self.key}"} if self.key else {}
         self._http = httpx2.Client(
-            verify=trusted,
             limits=httpx2.Limits(max_connections=None),
-            **transport.client_options(settings.url, bearer | self.headers),
+            **transport.client_options(settings.url, bearer | self.headers) | trusted,
         )
 
     def complete(self, request: Request, replica: int, timeout: float) -> Response:

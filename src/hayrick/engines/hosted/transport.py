@@ -1,6 +1,9 @@
 """Set up the HTTP client under an SDK, and read what it received."""
 
+import functools
+import os
 import re
+import ssl
 import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -51,7 +54,17 @@ def client_options(
 
     # A proxy that the environment names would look for a loopback address on its own machine.
     direct = {f"all://{server.netloc.decode()}": None} if is_loopback(server.host) else {}
-    return {"mounts": direct, "event_hooks": {"request": [prepare], "response": [_time_pieces]}}
+    return {
+        "mounts": direct,
+        "verify": _trusted(os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR")),
+        "event_hooks": {"request": [prepare], "response": [_time_pieces]},
+    }
+
+
+@functools.cache
+def _trusted(*_places: str | None) -> ssl.SSLContext:
+    """Read the certificate authorities once for each place that the environment names."""
+    return httpx2.create_ssl_context()
 
 
 def time_limits(seconds: float) -> httpx2.Timeout:
