@@ -5,6 +5,7 @@ ten times as quick, for tests that need many.
 """
 
 import contextlib
+import functools
 import gc
 import importlib
 import itertools
@@ -44,9 +45,10 @@ _PROCESSES.set_forkserver_preload(
 
 
 class Forked:
-    """A command that has started. With `kill_at`, it is killed at that change to a file.
+    """A command that has started.
 
-    Its standard error joins its output, unless `errors` names a file for it.
+    With `kill_at`, it is killed at the change to a file with that number, or as DVC starts the
+    stage with that name. Its standard error joins its output, unless `errors` names a file for it.
     """
 
     def __init__(self, folder, *words, kill_at=None, errors=None):
@@ -97,14 +99,16 @@ def _main(folder, words, environment, streams, kill_at, plotting_library):
         if event in ("os.link", "os.rename", "os.remove") and next(changes) == kill_at:
             os.kill(os.getpid(), signal.SIGKILL)
 
-    if kill_at:
+    if isinstance(kill_at, int):
         sys.addaudithook(kill_if_due)
-    sys.argv, dvc.stage.run._run = words, _run_stage
+    sys.argv, dvc.stage.run._run = words, functools.partial(_run_stage, kill_at)
     worker.stages_in_one_process = contextlib.nullcontext
     sys.exit({"dvc": dvc.cli.main, "hayrick": hayrick.cli.main}[words[0]](words[1:]))
 
 
-def _run_stage(_shell, command, *, cwd, **_options):
+def _run_stage(kill_at, _shell, command, *, cwd, **_options):
+    if command.endswith(f".{kill_at}"):
+        os.kill(os.getpid(), signal.SIGKILL)
     stage = importlib.import_module(command.split()[-1])
     stage.send_in_flow = run_here
     try:

@@ -59,11 +59,11 @@ def is_running(pid):
         return False
 
 
-def wait_until(condition, seconds=300):
+def wait_until(condition, seconds=300, pause=0.05):
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, "gave up waiting"
-        time.sleep(0.05)
+        time.sleep(pause)
     return value
 
 
