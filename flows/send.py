@@ -139,12 +139,15 @@ def _run_name(plan: SendPlan) -> str:
 def _require_cluster(address: str) -> None:
     """Ray itself would try a wrong address for many minutes."""
     if importlib.util.find_spec("prefect_ray") is None:
-        raise HayrickError("'ray' needs an extra. In a clone of Hayrick: pip install \".[ray]\".")
+        raise HayrickError(
+            "The setting 'ray' needs Ray, which is not installed. In a clone of Hayrick, run: pip "
+            'install ".[ray]".'
+        )
     place = urlsplit(address if "://" in address else f"//{address}")
     try:
         socket.create_connection((place.hostname, place.port or 0), timeout=10).close()
     except (OSError, ValueError) as error:
         raise HayrickError(
             f"Cannot reach Ray at {address} ({first_line(error)}). Start the cluster, or correct "
-            "'ray' in params.yaml; it is HOST:PORT."
+            "'ray' in params.yaml, which should be HOST:PORT."
         ) from None

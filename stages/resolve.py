@@ -21,7 +21,7 @@ def run(workspace: Workspace) -> None:
     if missing := absorb_archives(workspace):
         console.warn(
             f"the results of commit {some_of([commit[:10] for commit in missing], 3)} are neither "
-            "here nor on DVC's remote. Once their author runs 'dvc push', a run takes them in."
+            "here nor on DVC's remote. Once their author runs 'dvc push', the next run adds them."
         )
     plans = make_plans(settings, workspace, pins, ask=True)
     warn_of_fallbacks(plans.data.specs, pins.mirror)

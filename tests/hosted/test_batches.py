@@ -86,7 +86,7 @@ def test_a_nameless_batch_is_told_from_others_of_its_size(api, run, capsys):
     run.server.script, listings = unanswered, []
     assert run().complete
     assert [prompt for prompt in api.asked if prompt in PROMPTS] == PROMPTS
-    assert "waiting for a similar batch" in capsys.readouterr().err
+    assert "Waiting for a similar batch" in capsys.readouterr().err
     assert not [call for call in run.server.calls if "msgbatch_0/" in call.path]
 
 

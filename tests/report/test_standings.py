@@ -45,7 +45,7 @@ def test_what_was_not_run_is_missing_and_has_no_mean():
         ["a", "0.000", None],
         ["b", None, "1.000"],
     ]
-    assert "There is no mean, which also needs ruler/" in table.notes[0]
+    assert "There is no mean, since that would also need ruler/" in table.notes[0]
 
 
 def test_each_task_is_on_one_leaderboard():

@@ -93,7 +93,7 @@ def test_damaged_contents(reason, files):
 def test_an_odd_name(name, files, tmp_path):
     pack(files | {name: ""})
     message = refusal()
-    assert "is no file of a bundle" in message
+    assert "is not a file that a bundle can have" in message
     assert (message.isprintable(), len(message) < 300) == (True, True)
 
 

@@ -29,12 +29,12 @@ SIZED = {
 @pytest.mark.parametrize(
     ("second", "fields", "message"),
     [
-        (sample("s0"), {}, "sample keys are unique: not so for samples s0"),
-        (sample("other"), {}, "the chosen ones, in order: not so for samples other"),
-        (sample("s1", references=[]), {}, "each has a reference: not so for samples s1"),
-        (sample("s1", references=[" "]), {}, "each has a reference: not so for samples s1"),
-        (sample("s1", evidence=("lost",)), {}, "evidence is in the prompt: not so for samples s1"),
-        (sample("s1", words(11)), SIZED, "within the length 10: not so for samples s1"),
+        (sample("s0"), {}, "sample keys are unique: not met by samples s0"),
+        (sample("other"), {}, "the chosen ones, in order: not met by samples other"),
+        (sample("s1", references=[]), {}, "each has a reference: not met by samples s1"),
+        (sample("s1", references=[" "]), {}, "each has a reference: not met by samples s1"),
+        (sample("s1", evidence=("lost",)), {}, "evidence is in the prompt: not met by samples s1"),
+        (sample("s1", words(11)), SIZED, "within the length 10: not met by samples s1"),
         (None, {"build": lambda *_: [sample("s0")]}, "there are 2 samples, as chosen: found 1"),
     ],
 )

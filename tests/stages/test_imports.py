@@ -267,7 +267,7 @@ def test_helmets_files_need_no_data_and_show_the_rows_that_it_dropped(load, tmp_
     assert (rag["samples"], rag["score"]) == (4, pytest.approx(2 / 3))
     assert rag["imported"]["differences"] == {"1": 1}
     assert (ranking["task"], ranking["complete"]) == ("helmet/msmarco", True)
-    refused(judged, "a judge must score helmet/narrativeqa at 8k")
+    refused(judged, "a judge is needed to score helmet/narrativeqa at 8k")
 
 
 @pytest.mark.parametrize(

@@ -113,8 +113,8 @@ def test_files_in_a_code_page_are_named_until_their_encoding_is_set(
     for _ in range(2):  # The second time, the text is in the store's cache.
         run()
         said = capsys.readouterr().err
-        assert re.search(r"not UTF-8, and read as cp\d+: contracts/fir\.txt\.", said)
-        assert re.search(r"not UTF-8, and read as cp\d+: questions\.csv\.", said)
+        assert re.search(r"not UTF-8, and were read as cp\d+: contracts/fir\.txt\.", said)
+        assert re.search(r"not UTF-8, and were read as cp\d+: questions\.csv\.", said)
 
     setting = {"encoding": "windows-1250"}
     questions = {"leases": DECLARED | (setting if place == "table" else {})}

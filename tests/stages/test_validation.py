@@ -109,7 +109,7 @@ def test_the_data_docs_show_a_planted_bad_row_offline(run, lab, server):
     first, second, third = read_haystack(haystack)
     haystack.unlink()
     write_haystack(haystack, [first, replace(second, key=AnswerKey([])), third])
-    with pytest.raises(hayrick.HayrickError, match="each has a reference: not so for samples s1"):
+    with pytest.raises(hayrick.HayrickError, match="each has a reference: not met by samples s1"):
         lab.stage("validate")
     with pytest.raises(hayrick.HayrickError, match="has not passed validation"):
         lab.stage("infer")
@@ -132,7 +132,7 @@ def test_the_data_docs_show_a_planted_bad_row_offline(run, lab, server):
 
 
 def test_an_unmet_expectation_of_the_user_s_stops_the_run_until_it_is_changed(run, server):
-    with pytest.raises(hayrick.HayrickError, match=r"prompts are <short>: not so for samples <img"):
+    with pytest.raises(hayrick.HayrickError, match=r"prompts are <short>: not met by samples <img"):
         run(SHORT)
     assert server.calls == []
     assert run(SHORT | {"kwargs": {"column": "words", "max_value": 5}}).score == 1
@@ -141,7 +141,7 @@ def test_an_unmet_expectation_of_the_user_s_stops_the_run_until_it_is_changed(ru
 def test_a_failure_outside_the_pipeline_leaves_data_docs_too(lab):
     (lab.root / "mine.yaml").write_text(json.dumps({"expectations": [SHORT]}))
     settings = {"tasks": "haystack/needle", "lengths": 512, "samples": 2, "workspace": lab.root}
-    with pytest.raises(hayrick.HayrickError, match="not so for samples") as raised:
+    with pytest.raises(hayrick.HayrickError, match="not met by samples") as raised:
         hayrick.evaluate(lambda request: "", expectations="mine.yaml", **settings)
     index = lab.root / ".hayrick/data-docs/index.html"
     assert str(raised.value).endswith(str(index))

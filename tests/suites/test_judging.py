@@ -118,7 +118,7 @@ def test_a_judge_that_cannot_be_used_is_named_before_any_answer_is_bought(
     assert "leave out the judging of helmet/narrativeqa" in priced["advice"][0]
     with pytest.raises(HayrickError, match="Nothing was sent, because the judge model"):
         run("narrativeqa", model, judge=served(gone, retries=0))
-    with pytest.raises(HayrickError, match="is no entailment model"):
+    with pytest.raises(HayrickError, match="is not an entailment model"):
         run("asqa", model, entailment=SMOL)
     with pytest.raises(HayrickError, match="scored by a judge, and none is set"):
         run("asqa", model, entailment="judge")
@@ -250,7 +250,7 @@ def test_an_encoder_decoder_generates_its_verdict_as_the_protocols_model_does(
     found = [(each.text, each.reasoning) for each in verdicts]
     assert found == [("1", "entailment"), ("0", "contradiction")]
     # A model that does not understand the question would find every citation unsupported.
-    with pytest.raises(Fault, match="on a trivially true entailment"):
+    with pytest.raises(Fault, match="a claim that is plainly supported"):
         ask(lab, run, scripted_server, T5, ("translate English to German: ", " "), pairs)
 
 

@@ -39,7 +39,7 @@ def test_a_file_that_is_not_utf8_is_named_and_may_hold_nan(tmp_path):
     (tmp_path / "replies.jsonl").write_bytes(content.encode("cp1252"))
     done = command("hayrick", "grade", "replies.jsonl")
     assert scores(done.stdout) == [1, 0, None]
-    assert "not UTF-8, and read as cp1252: replies.jsonl." in done.stderr
+    assert "not UTF-8, and were read as cp1252: replies.jsonl." in done.stderr
 
 
 def test_exported_rows_with_a_response_are_valid_input():
@@ -75,6 +75,6 @@ def test_right_replies_that_lose_to_their_form_are_marked_and_counted():
     done = command("hayrick", "grade", "-", stdin=lines)
     assert scores(done.stdout) == [1, 0, 1]
     assert ["lost_to_form" in line for line in done.stdout.splitlines()] == [False, True, False]
-    assert "1 of 3 right but misformatted" in done.stderr
+    assert "1 of 3 replies are right but misformatted" in done.stderr
     whole = command("hayrick", "grade", "-", "--keep-reasoning", stdin=lines)
     assert scores(whole.stdout) == [1, 0, 0]

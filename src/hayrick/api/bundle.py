@@ -55,9 +55,9 @@ def bundle(
     )
     if private := len(manifest.without_text):
         console.say(
-            f"Your own files, and the answers and replies about them, are left out of "
-            f"{console.count(private, 'score')}, which a reader therefore cannot recompute. "
-            "--include-documents adds them."
+            "The bundle leaves out your own files, and the answers and replies about them, so a "
+            f"reader cannot recompute {console.count(private, 'score')}. To include them, pass "
+            "--include-documents."
         )
     return manifest.scores
 

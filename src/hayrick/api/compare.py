@@ -44,7 +44,8 @@ def compare_named(workspace: Workspace, first: str, second: str) -> Comparison |
     found = compare_runs(stores, before.scores, after.scores)
     if not found.comparisons:
         raise HayrickError(
-            f"No score of '{second}' has a counterpart in '{first}': one on the same task and "
-            "length, and of the same model if there are several. Compare two scores by their ids."
+            f"No score of '{second}' has a counterpart in '{first}'. A counterpart has the same "
+            "task and length, and the same model if there are several. To compare any two scores, "
+            "give their ids."
         )
     return found

@@ -127,7 +127,7 @@ def _find_spec(
     }
     if len(matching) != 1:
         built = [f"{r.spec.task} at {show_length(r.spec.length)} for {r.model}" for r in runs]
-        several = "several haystacks; give the length or the model"
-        problem = several if matching else "no such haystack"
+        several = "several such datasets, so give the length or the model"
+        problem = several if matching else "no such dataset"
         raise HayrickError(f"The last run built {problem}. It built {some_of(built)}.")
     return next(iter(matching.values()))

@@ -35,7 +35,10 @@ from hayrick.tokens.pins import LOCK_FILE
 from hayrick.versioning.absorbing import absorb_archives
 
 Scored = tuple[Summary, list[SampleScore]]
-_CUT_OFF = "the reply was cut off at its budget, which 'max_tokens' and 'thinking_tokens' raise"
+_CUT_OFF = (
+    "the reply was cut off at its budget, which you can raise with 'max_tokens' or "
+    "'thinking_tokens'"
+)
 
 
 @dataclass(frozen=True)
@@ -159,8 +162,9 @@ def _search(
         own = {each.name: each for each in over_repeats(samples)}
         if len(own) > count or not seen[length].keys() <= own.keys():
             raise HayrickError(
-                f"{summary.task} cannot be searched, because it does not draw its samples one by "
-                "one. Use 'hayrick run' with several lengths; the report has its effective length."
+                f"{summary.task} cannot be searched, because asking for more samples changes the "
+                "ones that it has already drawn. Use 'hayrick run' with several lengths; the "
+                "report then gives the effective length."
             )
         # The intervals need the earlier samples to stay first.
         seen[length] |= own

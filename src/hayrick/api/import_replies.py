@@ -113,7 +113,7 @@ def _scorable(groups: Sequence[Group], workspace: Workspace) -> list[Group]:
             judged.append(group)
         elif task.scorer.check:
             task.scorer.check()
-    problem = f"a judge must score {some_of([each.title for each in judged])}"
+    problem = f"a judge is needed to score {some_of([each.title for each in judged])}"
     if len(judged) == len(groups):
         raise HayrickError(f"Nothing can be imported, since {problem}. Use 'hayrick run' for that.")
     if judged:

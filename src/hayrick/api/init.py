@@ -73,7 +73,10 @@ def init(directory: str | Path = ".", *, upgrade: bool = False) -> Path:
         try:
             commit(root, own, "Make a Hayrick workspace")
         except HayrickError as error:
-            console.warn(f"commit the workspace yourself before 'dvc exp run', since {error}")
+            console.warn(
+                "the new workspace could not be committed, so commit it yourself before you use "
+                f"'dvc exp run'. {error}"
+            )
     return root
 
 

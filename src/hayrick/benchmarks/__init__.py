@@ -90,4 +90,4 @@ def find_task(spec: Spec) -> Task | None:
 def task_of(spec: Spec) -> Task:
     if task := find_task(spec):
         return task
-    raise HayrickError(f"The code of {spec.task} has changed or gone since resolve. Run again.")
+    raise HayrickError(f"The code of {spec.task} was changed or removed during the run. Run again.")

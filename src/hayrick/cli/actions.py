@@ -145,7 +145,7 @@ def audit(
             "or a dataset, give --source or --dataset alone."
         )
     if by_input:
-        _print_scores(as_json, "No stored score used it.", all=True, **flags)
+        _print_scores(as_json, "No stored score used that file or dataset.", all=True, **flags)
         return
     found = audit_scores([score_id] if score_id else [], verify, bundle, mirror)
     if as_json:
@@ -263,7 +263,10 @@ def grade(file: str, mirror: str | None, keep_reasoning: bool) -> None:
         graded = grade_located(rows, mirror, keep_reasoning=keep_reasoning)
     _print_lines(graded)
     if lost := sum("lost_to_form" in row for row in graded):
-        console.say(f"{lost:,} of {len(graded):,} right but misformatted; see 'lost_to_form'.")
+        console.say(
+            f"{lost:,} of {len(graded):,} replies are right but misformatted, so they score 0. "
+            "Their rows have the field 'lost_to_form'."
+        )
 
 
 def import_replies(

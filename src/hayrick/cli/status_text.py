@@ -24,7 +24,10 @@ _PARTIAL = (
 
 def status(run: RunStatus) -> str:
     if not (run.started and run.updated):
-        return "No run is going, and this checkout has no note of one. 'hayrick run' starts one."
+        return (
+            "No run is going, and this checkout has no record of an earlier one. 'hayrick run' "
+            "starts one."
+        )
     now = datetime.datetime.now(datetime.UTC)
     opening = _STATES[run.state].format(
         lasted=console.duration((now - run.started).total_seconds()),

@@ -10,7 +10,8 @@ from hayrick.core.lengths import show_length
 SUITE_HEADER = ("suite", "measures", "lengths", "tokens", "download", "judge", "licence")
 _UNITS = {"words": "words", "tokens": "tokens", "cut": "tokens at most"}
 _ABOUT_SUITES = (
-    "Tokens are roughly the prompts of one model's full run. 'hayrick plan' prices a run of yours."
+    "The tokens are roughly those of all the prompts in one model's full run. 'hayrick plan' "
+    "prices a run of yours."
 )
 
 

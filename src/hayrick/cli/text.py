@@ -71,7 +71,11 @@ def _finding(search: LengthSearch) -> str:
     else:
         why = search.stopped or "To try greater lengths, name them with --length."
         found = f"at least {show_length(holds)}. {why}"
-    doubt = "" if search.settled else " Not every interval clears the threshold."
+    doubt = (
+        ""
+        if search.settled
+        else " Some confidence intervals include the threshold, so this is uncertain."
+    )
     return (
         f"{search.model} on {search.task}: at a score of {search.threshold:g}, "
         f"the effective length is {found}{doubt}"

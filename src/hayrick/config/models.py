@@ -112,8 +112,9 @@ class ModelSettings(Section):
     def _has_no_credential(self) -> Self:
         if name := _credential_in(dict(self), ()):  # The message never repeats the value.
             raise ValueError(
-                f"settings are recorded, so '{name}' cannot hold a credential; put it in an "
-                "environment variable, and name that in 'api_key_env', or as $NAME in 'headers'"
+                f"settings are recorded with each score, so '{name}' cannot hold a credential; put "
+                "it in an environment variable, and name that in 'api_key_env', or as $NAME in "
+                "'headers'"
             )
         return self
 

@@ -48,8 +48,8 @@ def cache_key(workspace: Workspace, spec: Spec) -> list[object]:
         files[file.name] = workspace.store.file_digest(_source_path(workspace, file))
         if files[file.name] != file.sha256:
             raise HayrickError(
-                f"data/raw/{raw_name(file)} was changed after it was downloaded. "
-                "Delete data/raw and run again; to use other data, edit a mirror."
+                f"data/raw/{raw_name(file)} was changed after it was downloaded. Delete data/raw "
+                "and run again. To use other data, put it in a mirror folder and pass --mirror."
             )
     return key_from_hashes(spec, files)
 

@@ -42,7 +42,7 @@ class Finding:
         column = f" of '{config.kwargs['column']}'" if "column" in config.kwargs else ""
         if rows:
             names = dict.fromkeys(str(row["source_id"]) for row in rows)
-            found = f"not so for samples {some_of(list(names))}"
+            found = f"not met by samples {some_of(list(names))}"
         elif values := self.result.get("partial_unexpected_list"):
             found = f"found {some_of(list(map(str, values)))}"
         elif self.result.get("observed_value") is not None:

@@ -87,7 +87,10 @@ class EntailmentEngine:
             segments[1:4:2] = [_PLAIN_TRUTH] * 2
             (self._word,) = self._continue(["".join(segments)], tokens)
         if self._word.lower() not in _WORDS_FOR_ENTAILED:
-            reason = f"on a trivially true entailment, the model answers '{self._word}', not 1"
+            reason = (
+                f"the model answers '{self._word}' instead of 1 for a claim that is plainly "
+                "supported"
+            )
             raise Fault("fatal", f"{reason}; name another model in 'entailment'")
         said = self._continue([request.prompt.text for request in requests], tokens)
         return [(str(int(text == self._word)), text) for text in said]
@@ -157,7 +160,7 @@ def _entailed_label(model: Model[TransformersSettings], configuration: Any) -> i
     if any("ConditionalGeneration" in name for name in configuration.architectures or ()):
         return None
     raise HayrickError(
-        f"{model.settings.model} is no entailment model; name a classifier that has the label "
+        f"{model.settings.model} is not an entailment model; name a classifier that has the label "
         "'entailment', or an encoder-decoder that answers 1 or 0"
     )
 

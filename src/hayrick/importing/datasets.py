@@ -97,7 +97,9 @@ def _choose(
             f"Hayrick's samples of {group.title} could not be built, so the log is scored against "
             f"its own references. {error}"
         )
-        return _on_its_own(group, flags, given, workspace, "ours could not be built", {})
+        return _on_its_own(
+            group, flags, given, workspace, "Hayrick's samples could not be built", {}
+        )
     places, rows = ours.matches.places, ours.matches.rows
     # Another tool can generate other problems under our ids, but it cannot read other source rows.
     by_id = named and (places or not task.fills_length)
@@ -107,7 +109,11 @@ def _choose(
         return _on_ours(group, ours)
     if are_ours:
         _refuse_foreign(group, ours)
-    reason = "their answer keys differ from ours" if are_ours else "they are not ours"
+    reason = (
+        "the log's answer keys differ from Hayrick's"
+        if are_ours
+        else "the log's samples are not Hayrick's"
+    )
     return _on_its_own(group, flags, given, workspace, reason, ours.matches.prompts)
 
 
@@ -227,8 +233,8 @@ def _on_its_own(
     ((spec, _),) = wanted_specs(data_settings(group.task, flags, "import-replies", workspace))
     if spec.own or spec.questions or spec.documents:  # As the log's own, they would be public.
         raise HayrickError(
-            f"{group.entries[0].where}: replies about your own files must answer our samples of "
-            f"{group.title}, but {reason}. Keep every field that 'hayrick export' writes."
+            f"{group.entries[0].where}: replies about your own files must answer Hayrick's samples "
+            f"of {group.title}, but {reason}. Keep every field that 'hayrick export' writes."
         )
     _refuse_copies(group)
     spec, store = replace(spec, repeats=stated.repeats), workspace.store

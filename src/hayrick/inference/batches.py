@@ -274,7 +274,7 @@ class BatchSender:
     def _store_results(self, batch: _OpenBatch, noted: BatchHandle) -> dict[str, Fault]:
         handle = noted if noted.batch_id else self._with_retries(lambda: self._find(noted))
         if handle is None:
-            raise BatchNotFound("fatal", "the batch was never made")
+            raise BatchNotFound("fatal", "the provider never created the batch")
         pauses = _poll_pauses()
         while not (state := self._with_retries(lambda: self._engine.poll(handle))).ended:
             self._pause(next(pauses))
@@ -300,8 +300,9 @@ class BatchSender:
             except BatchUndecided:
                 if (pause := next(pauses)) == FIRST_POLL:
                     _say(
-                        f"{self._model.label}: the answer to a submission was lost; waiting for "
-                        "a similar batch to end, to see whether it is ours"
+                        f"{self._model.label}: the provider's response to a batch submission was "
+                        "lost. Waiting for a similar batch to end, to see whether it is the same "
+                        "one"
                     )
                 self._pause(pause)
 

@@ -155,7 +155,10 @@ def _too_long(
 
 def _warn_of_estimates(jobs: Sequence[Job], model: Model, window: Window) -> None:
     if not (model.tokenizer or model.capabilities.counts_tokens):
-        _say_once(f"{model.label} has no 'tokenizer', so the fit to its window is an estimate.")
+        _say_once(
+            f"{model.label} has no 'tokenizer', so Hayrick can only estimate whether a prompt fits "
+            "its window."
+        )
     size = window.limits.window
     for job in jobs:
         unsure = [r for r in job.requests if _least_tokens(r) <= window.room(r) < likely_tokens(r)]

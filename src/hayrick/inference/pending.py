@@ -248,8 +248,8 @@ def check_ready(model: Model, workspace: Workspace, budget: float | None) -> int
 
     if budget is not None and model.prices is None:
         raise HayrickError(
-            "its price is unknown, so 'budget' cannot be kept; add 'prices: {input: …, output: …}' "
-            "to the model, in US dollars for a million tokens, with 'cached_input' and "
-            "'cache_write' if it has a cache"
+            "its price is unknown, so 'budget' cannot be enforced; add 'prices: "
+            "{input: …, output: …}' to the model, in US dollars for a million tokens, with "
+            "'cached_input' and 'cache_write' if it has a cache"
         )
     return model.provider.check(model, workspace)

@@ -53,7 +53,9 @@ class _Sending:
                 f"Sample {planned.source_id} {event}: {in_own_words(fault.reason)}"
             )
         elif self.setbacks == _MOST_LINES + 1:
-            self.unlogged.append("Further retries and failures are only counted.")
+            self.unlogged.append(
+                "Further retries and failures are only counted, and not shown one by one."
+            )
 
 
 class Sender:

@@ -59,8 +59,8 @@ def warn_of_fallbacks(specs: Sequence[Spec], mirror: Path | None) -> None:
         console.warn(f"{fallback}, so the scores are unofficial. {advice}")
     if any(map(is_uncut, specs)):
         console.warn(
-            "the model has no tokenizer, so prompts stay whole where the benchmark would cut "
-            "them. Set 'tokenizer' or pass --tokenizer; for an OpenAI model it is o200k_base."
+            "the model has no tokenizer, so prompts stay whole where the benchmark would cut them "
+            "to fit. Set 'tokenizer' or pass --tokenizer; for an OpenAI model it is o200k_base."
         )
 
 

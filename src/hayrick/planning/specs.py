@@ -161,7 +161,9 @@ def check_override(name: str, override: Override, where: str) -> None:
         raise HayrickError(f"{where}: no such suite or task. {suggest(name, names)}")
     tasks = expand([name])
     if override.documents and not any(task.takes_documents for task in tasks):
-        raise HayrickError(f"{where}: {name} takes no filler from 'documents'. Remove that key.")
+        raise HayrickError(
+            f"{where}: {name} takes no filler text from 'documents'. Remove that key."
+        )
     if _asks_to_share(override.questions_per_haystack) and not any(t.can_share for t in tasks):
         raise HayrickError(f"{where}: {name} cannot share haystacks. Remove '{_SHARING}'.")
     options = {key: own for task in tasks for key, own in task.options.items()}

@@ -79,7 +79,7 @@ def import_facts(log: Import, details: Details) -> dict[str, str | None]:
         + ("no score here" if ours.get(name) is None else f"{ours[name]:.4g} here")
         for name, theirs in log.differences.items()
     ]
-    count = f"{len(differences):,} of {len(ours):,} samples score otherwise here"
+    count = f"{len(differences):,} of {len(ours):,} samples get a different score from Hayrick"
     return {
         "format": log.format,
         "files": "\n".join(f"{name}, SHA-256 {sha256}" for sha256, name in log.files.items()),

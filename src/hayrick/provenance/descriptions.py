@@ -31,7 +31,7 @@ def check_own_files(made_from: Provenance) -> None:
     require(
         spec.own == own and bool(spec.documents) == has_documents,
         "recipe",
-        "its settings and its sources name different files of the user's",
+        "its settings and its list of sources disagree on which of the user's files it used",
     )
 
 

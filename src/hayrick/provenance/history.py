@@ -158,7 +158,7 @@ def find_id(stores: Sequence[Store], prefix: str) -> tuple[Store, str]:
     if len(found) > 1:
         raise HayrickError(
             f"Several scores have an id that starts with '{prefix}': "
-            f"{some_of(sorted(map(short, found)), 5)}. Give more of it."
+            f"{some_of(sorted(map(short, found)), 5)}. Give more characters of the id."
         )
     ((score_id, store),) = found.items()
     return store, score_id

@@ -56,8 +56,9 @@ def _summaries(workspace: Workspace, named: Mapping[str, Sequence[str]]) -> list
     entries = {e.summary.score_id: e for e in all_entries(stores_of(workspace))} if named else {}
     if missing := {each for ids in named.values() for each in ids} - entries.keys():
         console.warn(
-            f"git lists {console.count(len(missing), 'score')} that this checkout lacks and so "
-            "cannot show. Run 'dvc pull', and after a merge 'hayrick run'."
+            f"data/status/results lists {console.count(len(missing), 'score')} that this checkout "
+            "lacks, so they are not shown. Run 'dvc pull'. After a merge, run 'hayrick run' as "
+            "well."
         )
     members, models = {score_id: entry.members for score_id, entry in entries.items()}, []
     for name, ids in named.items():

@@ -132,7 +132,7 @@ class Links:
         require(
             same and (summary.task, summary.length) == (spec.task, spec.length),
             "recipe",
-            "the settings and sources are not those that the recipe id covers",
+            "the settings and sources do not hash to the recipe id",
         )
         descriptions.check_own_files(self.made_from)
         self.found.note("recipe", "the settings and sources give its id")
@@ -140,7 +140,7 @@ class Links:
     def dataset(self, *, rebuilt: bool) -> None:
         samples, stored_id = self.details.samples, self.record.summary.dataset_id
         same = dataset_id([(s.prompt, s.key) for s in samples]) == stored_id
-        require(same, "dataset", "the samples are not those that the dataset id covers")
+        require(same, "dataset", "the samples do not hash to the dataset id")
         self.found.note(
             "dataset",
             f"{len(samples)} samples {'rebuilt, which ' if rebuilt else ''}give its id",
@@ -156,7 +156,7 @@ class Links:
             (len(rows), [row for row in rows if row.dropped])
             == (self.made_from.rows, self.details.dropped),
             "filter",
-            "the sources give other dropped rows",
+            "filtering the sources again drops other rows",
         )
         chosen = choose_rows(spec, rows)
         require(
@@ -204,6 +204,6 @@ class Links:
         require(
             again_id == summary.score_id and not self.record.members,
             "score",
-            "its id is not the hash of all that made it",
+            "its id is not the hash of its recorded inputs and results",
         )
         self.found.note("score", f"{how} as {summary.score}, which gives its id")

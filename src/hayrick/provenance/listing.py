@@ -88,7 +88,8 @@ def list_run(workspace: Workspace, scores: Sequence[Summary]) -> None:
     if smaller:
         console.say(
             f"The report now shows a score of fewer samples than before for {some_of(smaller, 3)}. "
-            "To bring the earlier one back from its stored replies, run its settings again."
+            "To bring the earlier score back, run again with its settings; that reuses its stored "
+            "replies."
         )
 
 

@@ -42,14 +42,14 @@ def check_readable_files(path: Path, store: Store, manifest: Manifest) -> str | 
 
         try:
             for name, content in readable_files(store, manifest, prompts):
-                compare(name, content, "does not say what the bundle's records do")
+                compare(name, content, "does not match the bundle's records")
                 hashes[name] = bytes_digest(content)
         except MissingReplyError:
             raise BrokenError("reply", "a reply in this bundle is missing or altered") from None
         others = sorted(unchecked - hashes.keys() - {CHECKSUMS})
         require(not others, LINK, f"{''.join(others[:1])} belongs to none of the bundle's scores")
         compare(CHECKSUMS, checksums(hashes), "does not give the hashes of the bundle's files")
-    return f"{len(unchecked):,} files say what the records do, {len(prompts):,} of them prompts"
+    return f"{len(unchecked):,} files match the records, {len(prompts):,} of them prompts"
 
 
 def _prompts(store: Store, manifest: Manifest) -> dict[str, str]:

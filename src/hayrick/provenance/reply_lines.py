@@ -63,9 +63,11 @@ def _check_reading(
     )
     if again == reply or (again.id == reply.id and not (current and reply.response)):
         return
-    problem = f"the reply to sample {sample} is not what its stored response reads as"
+    problem = f"the reply to sample {sample} differs from what parsing its stored response gives"
     require(not current, "reply", problem)
-    found.is_older("reply", f"it was read by version {reply.reader}", record)
+    found.is_older(
+        "reply", f"it was parsed by version {reply.reader} of the response parser", record
+    )
 
 
 def check_ending(made_from: Provenance, sample: SampleScore, replies: list[Reply]) -> None:

@@ -80,7 +80,7 @@ def _reason(store: Store, record: Record, lines: Callable[[str], _Lines]) -> str
     change = f"is {now.outcome}" + (f" ({now.detail})" if now.detail else "")
     if now.outcome == sample.outcome:
         change = "has another answer, once its reasoning is set apart"
-    return f"{len(misread)} of its replies were misread; that to sample {sample.name} {change}"
+    return f"{len(misread)} of its replies were misread; the reply to sample {sample.name} {change}"
 
 
 def as_it_reads_now(line: Reply, identity: Any, request: Any) -> Reply:

@@ -110,7 +110,7 @@ def _check_members(members: Sequence[zipfile.ZipInfo], packed: int) -> None:
     for each in members:
         name = each.filename
         known = _MEMBER.fullmatch(name) or FOR_PEOPLE.fullmatch(name)
-        _refuse_unless(known, f"{name[:80]!a} is no file of a bundle")
+        _refuse_unless(known, f"{name[:80]!a} is not a file that a bundle can have")
         _refuse_unless(counts[name] == 1, f"it has {name} twice")
         _refuse_unless(each.header_offset >= 0, f"{name} starts outside the file")
         _refuse_unless(each.compress_type in _METHODS, f"{name} is not compressed with Deflate")

@@ -63,8 +63,12 @@ def check_validation(store: Store, validation: Validation, found: Verification) 
     if own is None:
         raise BrokenError("validation", f"its result {validation.result} is missing")
     ours = (own.meta.dataset_id, own.meta.suite) == (validation.dataset_id, validation.suite)
-    require(ours and own.passed, "validation", "its result is not a pass of its suite and dataset")
-    found.note("validation", f"its suite and result rehashed: {own.tally}")
+    require(
+        ours and own.passed,
+        "validation",
+        "its result does not show that this dataset passed this expectation suite",
+    )
+    found.note("validation", f"its suite and result match their hashes: {own.tally}")
 
 
 def write_data_docs_of(

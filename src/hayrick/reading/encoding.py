@@ -85,8 +85,8 @@ def report_encodings(detected: dict[str, str | None]) -> None:
     for encoding in sorted({each for each in detected.values() if each and each != "utf-8"}):
         names = [name for name in detected if detected[name] == encoding]
         console.warn(
-            f"not UTF-8, and read as {encoding}: {some_of(names)}. If that is wrong, save as "
-            "UTF-8, or set 'encoding' for documents and questions."
+            f"these files are not UTF-8, and were read as {encoding}: {some_of(names)}. If that is "
+            "wrong, save them as UTF-8, or set 'encoding' for documents and questions."
         )
 
 

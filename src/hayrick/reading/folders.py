@@ -58,7 +58,8 @@ def document_paths(folder: Path, tables: Collection[Path] = ()) -> dict[str, Pat
         raise HayrickError(f"{folder} holds no document{only}. Add files in {FORMATS}.")
     if unsupported:
         console.warn(
-            f"left out of {folder}, because they are not {FORMATS}: {some_of(unsupported, 5)}."
+            f"these files are left out of {folder}, because they are not {FORMATS}: "
+            f"{some_of(unsupported, 5)}."
         )
     return dict(sorted(found.items()))
 

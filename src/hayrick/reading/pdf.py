@@ -285,4 +285,7 @@ def _report_pictures(pictures: Sequence[str], pages: int, name: str) -> None:
     if len(pictures) > _TOLERATED_PICTURES * pages:
         raise HayrickError(f"{name} is partly scanned: there is no text on {which}. {advice}")
     if pictures:
-        console.warn(f"{name} has a picture and no text on {which}. If that is a scan, use OCR.")
+        console.warn(
+            f"{name} has a picture and no text on {which}. If that is a scan, run the file through "
+            "OCR (such as ocrmypdf)."
+        )

@@ -12,7 +12,7 @@ MARKS = {
     "unofficial": ("*", "not measured by a published benchmark's own protocol"),
     **{mark: (symbol, meaning) for meaning, (mark, symbol) in MARKED_DEVIATIONS.items()},
     "incomplete": ("†", "some samples have no score, so it is not ranked"),
-    "other recipe": ("‡", "made from other data or scored otherwise, so it is not ranked"),
+    "other recipe": ("‡", "made from other data or scored in another way, so it is not ranked"),
     "superseded": ("!", "now known to be wrong, so it is not ranked"),
     "few documents": ("§", "it has so few documents or haystacks that the interval is rough"),
     "own questions": ("#", OWN_QUESTIONS),

@@ -48,8 +48,8 @@ def _read(path: Path) -> tuple[str, list[Row]]:
     heading = next((name for name in _SIGNS if any(row.cells[name] for row in table)), None)
     if heading is None:
         raise HayrickError(
-            f"{path} does not say which way is better. Head its numbers 'rank' if 1 is best, "
-            "or 'score' if higher is better."
+            f"{path} does not say which way is better. Name the column of numbers 'rank' if 1 is "
+            "best, or 'score' if higher is better."
         )
     return heading, [
         (row.number, _text(row.cells["model"]), _text(row.cells[heading])) for row in table
@@ -88,7 +88,9 @@ def match_ranking(ranking: Ranking, names: Mapping[str, str]) -> dict[str, float
                 break
     absent = some_of([label for label in names if label not in found])
     if len(found) < 3:
-        advice = f"It lacks {absent}; name them as in params.yaml." if absent else "Run more."
+        advice = (
+            f"It lacks {absent}; name them as in params.yaml." if absent else "Run more models."
+        )
         raise HayrickError(
             f"A correlation needs three models, and {ranking.path} has {len(found)} of this "
             f"run's {len(names)}. {advice}"

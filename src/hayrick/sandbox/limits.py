@@ -67,8 +67,9 @@ def watch(process: subprocess.Popen[bytes], limits: Limits, wrappers: int) -> Li
         if asleep + sum(seconds) > limits.seconds:
             return "time"
     raise HayrickError(
-        f"This machine is too busy to give a program {limits.seconds:g} seconds within "
-        f"{limits.backstop_seconds}. Run again when it is quieter; every stored reply is kept."
+        f"This machine is too busy to give a program {limits.seconds:g} seconds of running time "
+        f"within {limits.backstop_seconds} seconds. Run again when it is quieter; every stored "
+        "reply is kept."
     )
 
 

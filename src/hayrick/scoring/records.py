@@ -24,8 +24,8 @@ PARTIAL_PROMPT = "the model reads only part of the prompt on purpose, so no cut 
 IMPORTED = "its replies were imported from another tool's log"
 LOGGED_KEYS = "imported/samples.json"  # The source of an imported score that is not on our samples.
 PROMPT_NOTES = {  # On an imported sample whose prompt is not known to be ours.
-    "cut": "the log's prompt is ours with a part cut out",
-    "different": "the log's prompt differs from ours",
+    "cut": "the log's prompt is Hayrick's with a part cut out",
+    "different": "the log's prompt differs from Hayrick's",
     "unknown": "the log does not hold the prompt",
 }
 # The deviations that every table names beside the score: each one's mark, and its footnote symbol.

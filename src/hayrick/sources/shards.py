@@ -91,7 +91,9 @@ def _ask_host(sharded: dict[SourceFile, str], store: Store) -> Index:
     """Ask the host which lengths each file holds. A revision never changes, so this is cached."""
     notes = {file: store.cached("shards", file.locations[0]) for file in sharded}
     if unknown := [file for file, note in notes.items() if not note.exists()]:
-        console.say(f"Finding out which lengths {console.count(len(unknown), 'file')} hold")
+        console.say(
+            f"Checking {console.count(len(unknown), 'file')} to see which lengths each holds"
+        )
     for file in unknown:
         attempt = functools.partial(_lengths_in, column=sharded[file])
         _, lengths = first_success(file.name, dict.fromkeys(file.locations, ()), attempt)

@@ -148,5 +148,5 @@ def _archive_in(lock: bytes | str) -> _Archive | None:
     except (YAMLError, AttributeError, KeyError, TypeError):
         raise HayrickError(
             "dvc.lock cannot be read. Restore it with 'git checkout HEAD -- dvc.lock'. That also "
-            "settles a merge conflict in it, and the next run takes in the other side's results."
+            "settles a merge conflict in it, and the next run adds the other branch's results."
         ) from None

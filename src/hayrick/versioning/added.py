@@ -22,7 +22,10 @@ def archive_if_shared(workspace: Workspace) -> None:
             refuse_if_dvc_is_running(workspace)
             archive_added(workspace)
     except BusyError:
-        console.say("A run is in progress. After it, 'hayrick report' archives the new scores.")
+        console.say(
+            "A run is in progress, so the new scores are not yet archived for 'dvc push'. When it "
+            "has ended, run 'hayrick report'."
+        )
 
 
 def archive_added(workspace: Workspace) -> None:

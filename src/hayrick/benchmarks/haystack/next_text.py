@@ -18,7 +18,9 @@ from hayrick.core.suite import Suite
 from hayrick.core.task import always, generated_task
 from hayrick.scorers.likelihood import likelihood_scorer
 
-SHORT_DOCUMENT = "the passage's document does not fill the length, so others come before it"
+SHORT_DOCUMENT = (
+    "the passage's document does not fill the length, so other documents come before it"
+)
 PASSAGE_TOKENS = 256  # The part of the length that is kept for the passage.
 
 _NAME = "haystack/next_text"

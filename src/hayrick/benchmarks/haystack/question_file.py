@@ -48,8 +48,8 @@ def open_questions(inputs: Inputs, declared: Questions) -> Iterator[QuestionFile
                 first = firsts.setdefault(str(question.id), question)
                 if set(first.answers) != set(question.answers):
                     raise HayrickError(
-                        f"row {first.row} asks the same with another answer. "
-                        "Join the rows, with '|' between the answers."
+                        f"row {first.row} asks the same question with another answer. Merge the "
+                        "rows, with '|' between the answers."
                     )
             questions.append(question)
             if first is not question:

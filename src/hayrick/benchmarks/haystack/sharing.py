@@ -23,7 +23,7 @@ _LEAST_GAP = 8
 # A piece of filler is split if it is over a tenth of the text before it, within these tokens.
 _SHORT_PIECE, _LONG_PIECE = 40, 200
 _MOST_SKIPPED = 1000  # Generated pieces in a row that hold an answer.
-_SMALLER = "Lower 'questions_per_haystack', or set it to 1 for a haystack with each question."
+_SMALLER = "Lower 'questions_per_haystack', or set it to 1 to give each question its own haystack."
 
 
 @dataclass(frozen=True)
@@ -204,10 +204,10 @@ def _length_too_small(inputs: Inputs, needed: int) -> SharingError:
 def _too_few_facts(inputs: Inputs, haystack: Haystack, room: int) -> SharingError:
     spec = inputs.spec
     return SharingError(
-        f"{spec.task} cannot share a haystack at the length {spec.limit}. To ask "
-        f"{spec.questions_per_haystack} questions there and at every shorter length takes "
-        f"{haystack.slots.count(room)} whose evidence does not answer or contradict another's, "
-        f"and only {len(haystack.facts)} were found. {_SMALLER}"
+        f"{spec.task} cannot share a haystack at the length {spec.limit}. Asking "
+        f"{spec.questions_per_haystack} questions at this and every shorter length needs "
+        f"{haystack.slots.count(room)} questions whose evidence does not answer or contradict "
+        f"another's, and only {len(haystack.facts)} were found. {_SMALLER}"
     )
 
 

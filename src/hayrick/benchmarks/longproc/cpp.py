@@ -41,9 +41,10 @@ def check_machine(header: str = "") -> None:
     """Raise unless a correct program builds and passes on this machine."""
     if not _build_and_run(header, _PROBE, [Case("41\n", "42\n")]).passed:
         raise HayrickError(
-            "A right C++ program fails on this machine, so a model's cannot be scored. Check that "
-            f"g++ works, and that {tempfile.gettempdir()} has free space and may run programs "
-            "(TMPDIR moves it), or leave longproc/pseudo_to_code out."
+            "A C++ program that is known to be correct fails on this machine, so a model's "
+            f"programs cannot be scored. Check that g++ works, and that {tempfile.gettempdir()} "
+            "has free space and may run programs (TMPDIR moves it), or leave "
+            "longproc/pseudo_to_code out."
         )
 
 

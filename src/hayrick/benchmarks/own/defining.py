@@ -76,9 +76,13 @@ def define_task(
     if not isinstance(name, str):
         raise TypeError('the task needs a name, as in @hayrick.define_task("shop/prices")')
     if not re.fullmatch(r"\w[\w-]{0,39}/\w[\w.-]{0,59}", name) or name.startswith(OWN):
-        raise ValueError(f"'{name}' should be a name like shop/prices, outside of {OWN}")
+        raise ValueError(
+            f"'{name}' should be a name like shop/prices, and must not start with {OWN}"
+        )
     if not (lengths := _listed(lengths)) or min(samples, max_tokens) < 1:
-        raise ValueError("a task needs a length, a sample and a token of reply at least")
+        raise ValueError(
+            "a task needs at least one length, and 'samples' and 'max_tokens' must be 1 or more"
+        )
 
     def decorate(generate: Generate) -> Generate:
         written = inspect.unwrap(generate)  # Another decorator may have wrapped it.
@@ -153,7 +157,7 @@ def _checked_problem(inputs: Inputs, generate: Generate, number: int, seed: str)
     if problem != again:
         raise HayrickError(
             f"{where}: the same draw gave two different problems, so no score could be verified. "
-            "Take all chance from 'draw.random', and keep nothing between calls."
+            "Take every random number from 'draw.random', and keep no state between calls."
         )
     return replace(problem, answers=answers, evidence=evidence)
 

@@ -36,7 +36,9 @@ def python_tasks(workspace: Workspace | None) -> dict[str, Task]:
     for package, (paths, hashes) in packages.items():
         for file, task in _defined_in(package):
             if task.name in (*SUITES, *TASKS, *found):
-                raise HayrickError(f"{file}: the name {task.name} is taken. Change it.")
+                raise HayrickError(
+                    f"{file}: the name {task.name} is taken by another task or suite. Change it."
+                )
             # Declared data files are read from stored copies, so editing one breaks no audit.
             named = {path for path in task.own_files.values() if path.suffix != ".py"}
             code = {name: path for name, path in paths.items() if path not in named}

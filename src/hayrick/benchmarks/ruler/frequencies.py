@@ -102,7 +102,7 @@ def _compounds(inputs: Inputs) -> list[str]:
 
 def _common_sources(spec: Spec) -> list[SourceFile]:
     # A mirror may lack the list with no deviation, because the task then stops if it needs it.
-    fallback = "a list that outgrows the usual words has made-up compounds"
+    fallback = "the list needs more words than usual, so some are made-up compounds"
     listed = replace(LARGE_LIST, fallback=fallback) if spec.download_failed else LARGE_LIST
     large = [listed] if _may_need_large_list(spec) else []
     return [*Templates.files("cwe"), NOUNS, ADJECTIVES, VERBS, *large]

@@ -19,7 +19,7 @@ def system_and_turns(request: Request, *, marked: bool) -> tuple[list[Part], lis
     if request.prompt.mode != "chat":
         raise Fault(
             "rejected",
-            "the task sends a plain completion, and this API takes chat only; leave it out",
+            "the task sends a plain completion, and this API takes chat only; leave the task out",
         )
     turns = split_at_prefixes(request if marked else replace(request, prefixes=()))
     system = list(itertools.takewhile(lambda turn: turn[0] == "system", turns))

@@ -88,7 +88,9 @@ def look(client: "Client", replica: int, listing: Any, model: Model[Any], store:
         now = replace(now, answers=[*now.answers, answer])
     tag = match.tag if match else _new_tag(now) if known else None
     if known and tag != known[0].tag:
-        which = "an earlier model again" if match else "another model, which is asked afresh"
+        which = (
+            "an earlier model again" if match else "another model, so its requests are sent again"
+        )
         console.say(f"{model.label}: {now.url} now serves {which}. The earlier scores stay.")
     return _note(replace(now, tag=tag), model, store)
 

@@ -76,8 +76,8 @@ class PythonProvider(Provider[PythonSettings]):
             raise HayrickError(f"the code of {settings.model} changed during the run; run again")
         if not settings.revision:
             console.say(
-                f"{model.label} has no 'revision', so each new run asks it afresh. "
-                "Set one to reuse its replies."
+                f"{model.label} has no 'revision', so each new run asks it afresh. To reuse its "
+                "replies, set 'revision' to a version name of your own."
             )
         with importing_anew(target), closing(CallQueue()) as calls:
             threading.Thread(target=calls.serve, daemon=True).start()

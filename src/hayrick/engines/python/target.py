@@ -86,8 +86,9 @@ def importing_anew(target: Target) -> Iterator[None]:
         new = {path for name, path in code.loaded_modules().items() if name not in others}
         if unseen := {path for path in new - files if code.is_own(path, target.folders)}:
             console.warn(
-                f"{some_of(sorted(map(str, unseen)), 3)} was imported in a way that cannot be read "
-                f"from the code, so it is not recorded. Import it by name in {target.path.name}."
+                f"{some_of(sorted(map(str, unseen)), 3)} was imported dynamically, so it is not "
+                "recorded with the score. Import it with a plain import statement in "
+                f"{target.path.name}."
             )
         _unload(files | unseen)
         sys.modules.update(earlier)

@@ -24,7 +24,10 @@ def identify_model(settings: VllmSettings, pins: Pins) -> ModelIdentity:
     adapter, scales = arguments.adapter_of(flags), scales_rope(settings.rope_scaling, flags)
     by_flag = {}
     if adapter and settings.adapter:
-        raise HayrickError("There are two adapters. Take --lora-modules out of 'args'.")
+        raise HayrickError(
+            "The model names an adapter both in 'adapter' and in 'args'. Take --lora-modules out "
+            "of 'args'."
+        )
     if adapter:
         by_flag["adapter"] = adapter_identity(adapter.path, pins) | adapter.options
     identity = pinned_identity(

@@ -8,7 +8,7 @@ from hayrick.reporting.standings import Standings
 from hayrick.reporting.views.groups import apart_notes, subjects
 from hayrick.reporting.views.plotting import Legend
 
-_NOTE = "What the model's replies took for all the samples. A judge's cost is not part of it."
+_NOTE = "The totals are for the model's replies to all the samples. They leave out a judge's cost."
 _FIGURE_NOTE = "Only ranked scores are drawn, and only where the price or usage is known."
 
 

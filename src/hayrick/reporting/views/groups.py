@@ -15,8 +15,8 @@ from hayrick.reporting.standings import Standing, Standings, length_order
 
 _OWN = "own"
 _FITTED = (
-    "The ranked models' prompts come from one recipe but are not identical, since they are fitted "
-    "to each model's tokenizer or way of being asked."
+    "The ranked models' prompts were made with the same settings but are not identical, since they "
+    "are fitted to each model's tokenizer or prompt format."
 )
 
 

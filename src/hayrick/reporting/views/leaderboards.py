@@ -84,7 +84,7 @@ def _at_length(group: Group, subject: str, models: Sequence[str]) -> list[Table 
     columns |= {group.name_of(member): member for member in group.members}
     notes = _mean_note(group.suite) if group.mean else []
     if group.absent and not group.mean and subject == group.suite:
-        notes.append(f"There is no mean, which also needs {some_of(group.absent, 5)}.")
+        notes.append(f"There is no mean, since that would also need {some_of(group.absent, 5)}.")
     name, title = f"leaderboard {subject} {group.label}", f"{subject} at {group.label}"
     lead = group.mean or _fullest(group.members)
     board = _board(

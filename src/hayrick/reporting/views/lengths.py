@@ -158,12 +158,12 @@ def _long_scores(subject: str, curves: Mapping[str, Curve], short: Sequence[int]
             row.append(_estimate(change, "+.3f", *map(curve.get, span)))
         rows.append(row)
     columns = [Column("model", "text"), *(Column(title, "change") for title in spans)]
-    notes = ["The change from the model's own base, as a share of it.", _base_note(short)]
+    notes = ["The change from the model's base score, as a share of that score.", _base_note(short)]
     return Table(f"longscore {subject}", f"{subject}: LongScore", columns, rows, notes)
 
 
 def _base_note(short: Sequence[int]) -> str:
     return (
-        f"The base is the model's mean at {', '.join(map(show_length, short))}. Nothing is "
-        "measured against a base that cannot be told from 0."
+        f"The base is the model's mean at {', '.join(map(show_length, short))}. If the base cannot "
+        "be told apart from 0, nothing is measured against it."
     )

@@ -12,7 +12,7 @@ from hayrick.statistics import LEVEL, PairedTest, samples_to_settle
 # compared; and the samples that would settle a tie.
 Row = tuple[int, float, float, float, float, float, int, int | None]
 _NOTE = (
-    "The gap is the second model's score less the first's, with its 95% interval. The adjusted p "
+    "The gap is the second model's score minus the first's, with its 95% interval. The adjusted p "
     "allows for all the pairs at that length, by Holm's method. Only complete scores of the same "
     "recipe, scorer and judge are tested."
 )

@@ -93,4 +93,7 @@ def _verdict(
         for place, titles in places.items()
         if titles
     )
-    return f"By its name, {model} is the published {name}. The published figure lies {findings}."
+    return (
+        f"{model} is matched by its name to the published {name}. The published figure lies "
+        f"{findings}."
+    )
