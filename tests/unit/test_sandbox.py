@@ -209,7 +209,7 @@ def test_a_sandbox_that_does_not_work_is_an_error_and_never_a_score(tmp_path, mo
 def test_a_compiler_that_stops_working_is_an_error_and_never_a_score(monkeypatch):
     assert score(program("")).value == 1
     monkeypatch.setattr(cpp, "_COMPILE", ("false",))
-    with pytest.raises(HayrickError, match="A right C\\+\\+ program fails on this machine"):
+    with pytest.raises(HayrickError, match="known to be correct fails on this machine"):
         score(program(""))
 
 
