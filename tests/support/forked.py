@@ -90,6 +90,7 @@ def _main(folder, words, environment, streams, kill_at, plotting_library):
     os.chdir(folder)
     os.environ.clear()
     os.environ.update(environment)
+    tempfile.tempdir = None  # So that it follows this environment's TMPDIR.
     for number, name in enumerate(streams, 1):
         with Path(name).open("a") as file:
             os.dup2(file.fileno(), number)
