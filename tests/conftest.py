@@ -49,6 +49,7 @@ def isolated(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     monkeypatch.setattr(throttle, "FIRST_PAUSE", 0.002)
     monkeypatch.setattr(retries, "FIRST_PAUSE", 0.002)
+    monkeypatch.setattr(os, "fsync", os.fstat)  # No test can cut the power, so none waits for disk.
     monkeypatch.chdir(tmp_path)
 
 

@@ -21,6 +21,8 @@ from hayrick.storage.replies import all_replies
 from hayrick.storage.workspace import Workspace
 from hayrick.versioning.template import stage_names
 
+STAGES = stage_names()
+
 
 def served(server, **settings):
     """The settings of a model on a test's server."""
@@ -95,7 +97,7 @@ class Lab:
         """
         if settings:
             self.configure(*settings, **named)
-        for stage in stage_names()[: stage_names().index(until) + 1]:
+        for stage in STAGES[: STAGES.index(until) + 1]:
             self.stage(stage)
         return [score for score in current_scores(self.workspace) if score.dataset_id]
 
