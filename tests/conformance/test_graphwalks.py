@@ -12,17 +12,7 @@ from support import kit
 
 def test_every_prompt_matches(mirror):
     recorded = kit.recorded("graphwalks/prompts.jsonl")
-    exported = [
-        {
-            **{n: row[n] for n in ("task", "length", "position", "source_id", "references")},
-            "sha256": kit.prompt_digest(row),
-            "chars": len(row["messages"][0]["content"]),
-        }
-        for task, length in dict.fromkeys((row["task"], row["length"]) for row in recorded)
-        for row in hayrick.export(task, length=length, mirror=mirror)
-    ]
-    assert recorded
-    assert exported == recorded
+    assert kit.exported_like(recorded, mirror) == recorded
 
 
 def test_every_score_matches(mirror):

@@ -15,11 +15,8 @@ TASKS = [task.name for task in SUITES["helm"].tasks]
 
 
 def facts(row):
-    return {
-        **{name: row[name] for name in ("task", "length", "position", "source_id", "references")},
-        "sha256": kit.prompt_digest(row),
-        "words": sum(len(turn["content"].split()) for turn in row["messages"]),
-    }
+    words = sum(len(turn["content"].split()) for turn in row["messages"])
+    return kit.prompt_facts(row) | {"words": words}
 
 
 def expected(task, length):

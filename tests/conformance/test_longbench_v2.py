@@ -27,11 +27,6 @@ def sha256(text):
     return hashlib.sha256(text.encode()).hexdigest()
 
 
-def facts(row):
-    named = {name: row[name] for name in ("task", "length", "position", "source_id", "references")}
-    return {**named, "sha256": kit.prompt_digest(row)}
-
-
 def test_the_cases_cover_every_recorded_prompt():
     rows = kit.recorded("longbench_v2/prompts.jsonl")
     assert {(row["task"].split("/")[1], row["length"]) for row in rows} == set(CASES)
@@ -44,7 +39,7 @@ def test_every_prompt_matches(mode, length, mirror):
     expected = [row for row in rows if (row["task"], row["length"]) == (task, length)]
     exported = hayrick.export(task, length=length, tokenizer=tokenizer, mirror=mirror)
     for row, wanted in zip(exported, expected, strict=True):
-        assert facts(row).items() <= wanted.items()
+        assert kit.prompt_facts(row).items() <= wanted.items()
         assert len(row["messages"][0]["content"]) == wanted["chars"]
         cut = {
             "rule": "middle",
@@ -74,7 +69,7 @@ def test_every_rag_prompt_matches_given_its_ranking(mirror, monkeypatch):
         options = {name: wanted[name] for name in ("top_n", "chunk_chars")}
         rows = hayrick.export(wanted["task"], options=options, mirror=mirror)
         row = next(row for row in rows if row["position"] == wanted["position"])
-        assert facts(row).items() <= wanted.items()
+        assert kit.prompt_facts(row).items() <= wanted.items()
 
 
 def test_every_score_matches(mirror):

@@ -12,8 +12,7 @@ def test_every_prompt_matches(needles, length, mirror):
     rows = hayrick.export("helm/mrcr", length=length, options={"needles": needles}, mirror=mirror)
     exported = [
         {
-            **{n: row[n] for n in ("task", "length", "position", "source_id", "references")},
-            "sha256": kit.prompt_digest(row),
+            **kit.prompt_facts(row),
             "words": sum(len(turn["content"].split()) for turn in row["messages"]),
             "needles": needles,
         }

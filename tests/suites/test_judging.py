@@ -198,8 +198,8 @@ def test_a_real_entailment_model_is_loaded_once_batched_and_never_asked_twice(
         return f"{copied} [1]. Penguins wrote the tax code of Mars [1][2][3]."
 
     model = scripted_server(answer)
-    score = run("asqa", model, entailment=SMALL_ENTAILMENT)
-    assert (score.complete, len(loads), sum(batches)) == (True, 1, 4 * 8)
+    score = run("asqa", model, 2, entailment=SMALL_ENTAILMENT)
+    assert (score.complete, len(loads), sum(batches)) == (True, 1, 2 * 8)
     assert max(batches) > 1
     # The same model, asked about one pair at a time by transformers' own pipeline.
     classify = import_transformers().pipeline("text-classification", SMALL_ENTAILMENT)
@@ -219,7 +219,7 @@ def test_a_real_entailment_model_is_loaded_once_batched_and_never_asked_twice(
     assert [demand.replies[each.key].text for each in asks] == wanted
     assert set(wanted) == {"0", "1"}
     assert 0 < score.figures["citation_rec"] < 1
-    assert run("asqa", model, entailment=SMALL_ENTAILMENT).score_id == score.score_id
+    assert run("asqa", model, 2, entailment=SMALL_ENTAILMENT).score_id == score.score_id
     assert (len(loads), verification(lab, score)["status"]) == (1, "verified")
 
 

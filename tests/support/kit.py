@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+import hayrick
+
 CHECKOUT = Path(__file__).parents[2]
 FOLDER = (CHECKOUT / os.environ.get("HAYRICK_KIT", "../shared")).resolve()
 
@@ -28,3 +30,19 @@ def prompt_digest(row):
     """The digest of an exported row, as the kit records it."""
     texts = [turn["content"] for turn in row["messages"]] if "messages" in row else [row["prompt"]]
     return hashlib.sha256("\x1e".join(texts).encode()).hexdigest()
+
+
+def prompt_facts(row):
+    """What the kit records of every exported row."""
+    named = {name: row[name] for name in ("task", "length", "position", "source_id", "references")}
+    return named | {"sha256": prompt_digest(row)}
+
+
+def exported_like(rows, mirror):
+    """Our one-message prompts for the tasks and lengths of recorded rows, in their form."""
+    assert rows
+    return [
+        prompt_facts(row) | {"chars": len(row["messages"][0]["content"])}
+        for task, length in dict.fromkeys((row["task"], row["length"]) for row in rows)
+        for row in hayrick.export(task, length=length, mirror=mirror)
+    ]

@@ -14,6 +14,7 @@ from hayrick.tokens.tokenizer import (
     EstimatingTokenizer,
     ModelTokenizer,
     RememberingEncoding,
+    TokenizerState,
     load_tokenizer,
 )
 
@@ -60,7 +61,7 @@ def tokenizer_folder(files: TokenizerFiles, store: Store) -> Path:
 
 
 def load_stored_tokenizer(files: TokenizerFiles, store: Store) -> Any:
-    """The tokenizer as transformers has it."""
+    """The tokenizer as transformers has it, for the caller alone."""
     folder = tokenizer_folder(files, store)
     return load_tokenizer(folder, files.chat_template, trusted=files.has_code)
 
@@ -80,13 +81,24 @@ def open_tokenizer(files: TokenizerFiles | None, store: Store) -> Tokenizer:
     """A tokenizer whose files are in the store, or the estimate where there is none."""
     if files is None:
         return EstimatingTokenizer()
+    if not files.encoding:
+        return open_model_tokenizer(files, store)
+    (sha256,) = files.sha256.values()
     counts = token_counts(store, files.id)
-    if files.encoding:
-        (sha256,) = files.sha256.values()
-        return _shared_encoding(files.encoding, store.source(sha256), counts, files.system)
-    folder = tokenizer_folder(files, store)
-    return _shared(folder, files.chat_template, counts, files.has_code, files.system)
+    return _shared_encoding(files.encoding, store.source(sha256), counts, files.system)
 
 
-_shared = functools.lru_cache(maxsize=3)(ModelTokenizer)
+def open_model_tokenizer(files: TokenizerFiles, store: Store) -> ModelTokenizer:
+    """A Hugging Face tokenizer. Equal files are loaded once, whichever store holds them."""
+    folder, counts = tokenizer_folder(files, store), token_counts(store, files.id)
+    # Its own code may go back to the folder that it was loaded from.
+    state = _shared_state(str(folder) if files.has_code else files.folder, files.chat_template)
+    return ModelTokenizer(folder, files.chat_template, counts, files.has_code, files.system, state)
+
+
+@functools.lru_cache(maxsize=3)
+def _shared_state(_files: str, _chat_template: str | None) -> TokenizerState:
+    return TokenizerState()
+
+
 _shared_encoding = functools.lru_cache(maxsize=2)(RememberingEncoding)

@@ -13,7 +13,7 @@ from hayrick.core.fingerprint import code_fingerprint
 from hayrick.core.reasoning import KNOWN_MARKERS, Markers, ReasoningStyle
 from hayrick.core.tokenizers import TokenizerFiles
 from hayrick.storage.store import Store
-from hayrick.tokens.counts import load_stored_tokenizer
+from hayrick.tokens.counts import open_model_tokenizer
 
 _TAG = re.compile(r"<[^<>\s]{2,40}>|\[/?[A-Z_]{3,30}]")
 _CLOSING = re.compile(r"/|(?<![a-z])(?:end|close|suffix)(?![a-z])")
@@ -33,7 +33,7 @@ def reasoning_style(
     if files and not files.encoding:
 
         def make(path: Path) -> None:
-            write_json(path, _style_of(load_stored_tokenizer(files, store), options))
+            write_json(path, _style_of(open_model_tokenizer(files, store).loaded, options))
 
         with contextlib.suppress(HayrickError):  # Whatever needs the tokenizer will say so.
             key = [code_fingerprint(), files.id, options]

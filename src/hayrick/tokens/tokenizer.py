@@ -68,6 +68,15 @@ class RememberingEncoding(Encoding):
             return self._memo.remember(prompt.digest(), lambda: self.count_draft(prompt))
 
 
+class TokenizerState:
+    """What a tokenizer holds in memory. Tokenizers with the same files and template share it."""
+
+    def __init__(self) -> None:
+        self.lock = threading.RLock()
+        self.loaded: Any = None
+        self.pieces: PieceCounter | None = None
+
+
 class ModelTokenizer:
     """A Hugging Face tokenizer. It is loaded on first use, and counts each prompt only once."""
 
@@ -78,45 +87,43 @@ class ModelTokenizer:
         memo: CountMemo,
         trusted: bool = False,
         system: str | None = None,
+        state: TokenizerState | None = None,
     ) -> None:
-        self._folder, self._chat_template, self._memo = folder, chat_template, memo
-        self._trusted, self._system, self._lock = trusted, system, threading.RLock()
+        self._load = functools.partial(load_tokenizer, folder, chat_template, trusted=trusted)
+        self._memo, self._trusted, self._system = memo, trusted, system
+        self._state = state or TokenizerState()
+        self._lock = self._state.lock
 
-    @functools.cached_property
-    def _loaded(self) -> Any:
-        return load_tokenizer(self._folder, self._chat_template, trusted=self._trusted)
+    @property
+    def loaded(self) -> Any:
+        """The tokenizer as transformers has it. It is shared, so it must not be changed."""
+        with self._lock:
+            if self._state.loaded is None:
+                self._state.loaded = self._load()
+            return self._state.loaded
 
-    @functools.cached_property
+    @property
     def _pieces(self) -> PieceCounter:
-        if self._trusted:  # Its own code may split a text anywhere.
-            return PieceCounter(self._count_each, frozenset())
-        loaded = self._loaded
-        return PieceCounter(
-            self._count_each, seam_characters(loaded.get_vocab(), loaded.get_added_vocab())
-        )
-
-    def _count_each(self, texts: Sequence[str]) -> list[int]:
-        loaded = self._loaded
-        if len(texts) == 1 or not hasattr(loaded, "backend_tokenizer"):
-            return [len(loaded.encode(text, add_special_tokens=False)) for text in texts]
-        # Twice as fast as through transformers, whose first call has turned off the padding and
-        # truncation that a tokenizer.json may ask for.
-        encoded = loaded.backend_tokenizer.encode_batch_fast(texts, add_special_tokens=False)
-        return list(map(len, encoded))
+        if self._state.pieces is None:
+            loaded, seams = self.loaded, frozenset[str]()
+            if not self._trusted:  # Its own code may split a text anywhere.
+                seams = seam_characters(loaded.get_vocab(), loaded.get_added_vocab())
+            self._state.pieces = PieceCounter(functools.partial(_count_each, loaded), seams)
+        return self._state.pieces
 
     @property
     def has_chat_template(self) -> bool:
-        return bool(self._loaded.chat_template)
+        return bool(self.loaded.chat_template)
 
     def keeps(self, prefill: str) -> bool:
         """Whether a prefill reaches the model as it is. Some chat templates trim it."""
         with self._lock:
-            return _in_template(self._loaded, Prompt.user(["?"], prefill)).endswith(prefill)
+            return _in_template(self.loaded, Prompt.user(["?"], prefill)).endswith(prefill)
 
     def encode_ends(self, text: str, tokens: int) -> tuple[int, list[int]]:
         with self._lock:
             count, ends = self._pieces.abridge(text, tokens)
-            return count + len(self._loaded.encode("")), list(self._loaded.encode(ends))
+            return count + len(self.loaded.encode("")), list(self.loaded.encode(ends))
 
     def span(self, text: str, index: int) -> tuple[int, int]:
         """The characters of one of a text's tokens, counting the special ones that are added.
@@ -124,12 +131,12 @@ class ModelTokenizer:
         A negative index counts from the end. Raises IndexError if the text has no such token.
         """
         with self._lock:
-            added = self._loaded("a", return_special_tokens_mask=True)["special_tokens_mask"]
+            added = self.loaded("a", return_special_tokens_mask=True)["special_tokens_mask"]
             skipped = added.index(0) if index >= 0 else -added[::-1].index(0)
             if (index >= 0) != (index - skipped >= 0):  # An added token stands at an end.
                 return (0, 0) if index >= 0 else (len(text), len(text))
             piece, inside, start = self._pieces.locate(text, index - skipped)
-            encoded = self._loaded(piece, add_special_tokens=False, return_offsets_mapping=True)
+            encoded = self.loaded(piece, add_special_tokens=False, return_offsets_mapping=True)
             if "offset_mapping" not in encoded:
                 raise HayrickError(
                     "The tokenizer gives no character offsets, which this task needs to cut its "
@@ -140,7 +147,7 @@ class ModelTokenizer:
 
     def decode(self, ids: Sequence[int]) -> str:
         with self._lock:
-            return str(self._loaded.decode(ids, skip_special_tokens=True))
+            return str(self.loaded.decode(ids, skip_special_tokens=True))
 
     def count(self, text: str) -> int:
         with self._lock:
@@ -150,12 +157,21 @@ class ModelTokenizer:
         prompt = prompt.with_system(self._system)
         with self._lock:
             if prompt.mode == "completion":
-                return self.count(prompt.text) + len(self._loaded.encode(""))
-            return self.count(_in_template(self._loaded, prompt))
+                return self.count(prompt.text) + len(self.loaded.encode(""))
+            return self.count(_in_template(self.loaded, prompt))
 
     def count_prompt(self, prompt: Prompt) -> int:
         with self._lock:
             return self._memo.remember(prompt.digest(), lambda: self.count_draft(prompt))
+
+
+def _count_each(tokenizer: Any, texts: Sequence[str]) -> list[int]:
+    if len(texts) == 1 or not hasattr(tokenizer, "backend_tokenizer"):
+        return [len(tokenizer.encode(text, add_special_tokens=False)) for text in texts]
+    # Twice as fast as through transformers, whose first call has turned off the padding and
+    # truncation that a tokenizer.json may ask for.
+    encoded = tokenizer.backend_tokenizer.encode_batch_fast(texts, add_special_tokens=False)
+    return list(map(len, encoded))
 
 
 def import_transformers() -> Any:

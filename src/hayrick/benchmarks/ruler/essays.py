@@ -58,14 +58,14 @@ class _File:
 
 
 def read_essay(inputs: Inputs) -> Essay:
-    text = " ".join(whole_json(inputs, ESSAYS, _File).text.split())
-    if not text:
+    text = whole_json(inputs, ESSAYS, _File).text
+    if not text.strip():
         raise damaged(ESSAYS, "it has no text")
     return _split(text, splitter(inputs))
 
 
 @functools.lru_cache(maxsize=1)  # Five tasks at six lengths hide needles in the same text.
 def _split(text: str, split: Splitter) -> Essay:
-    sentences = split(text)
+    sentences = split(" ".join(text.split()))
     ends = itertools.accumulate(sentence.count(" ") + 1 for sentence in sentences)
     return Essay([f" {sentence}" for sentence in sentences], list(ends))
