@@ -1,11 +1,15 @@
 """The official mark follows what each benchmark's own code does."""
 
+from dataclasses import replace
+
 import pytest
 
 from hayrick.config.settings import DataSettings
+from hayrick.engines.base import Model
 from hayrick.engines.settings import parse_model_settings
 from hayrick.planning.fitting import evaluations_of
 from hayrick.planning.models import resolve_model
+from hayrick.planning.plans import Evaluation
 from hayrick.planning.specs import wanted_specs
 from hayrick.scoring.deviations import deviations
 from hayrick.storage.store import Store
@@ -101,3 +105,13 @@ def test_a_server_can_show_that_its_model_is_open(owner, is_open, lab, mirror, s
     server.entry["owned_by"] = owner
     (score,) = lab.run(RULER, served(server), lengths="4k", samples=1, mirror=mirror)
     assert any("'prefill: true'" in reason for reason in score.deviations) == is_open
+
+
+@pytest.mark.parametrize("engine", ["bedrock", "gemini", "openai"])
+def test_plain_completions_are_advised_only_where_the_engine_takes_them(engine):
+    spec = replace(wanted_specs(DataSettings(tasks=HELMET))[0][0], chat_only=True)
+    settings = parse_model_settings({"engine": engine, "model": "gemma-3"})
+    model = Model("m", settings, {}, open_weights=True)
+    found = deviations(Evaluation("m", spec, None), [], model, None, 0)
+    (reason,) = (each for each in found if "plain completion" in each)
+    assert ("'completions: true'" in reason) == (engine == "openai")

@@ -27,8 +27,7 @@ from hayrick.inference.budget import Budget
 from hayrick.inference.dispatch import run_here
 from hayrick.inference.pending import get_replies, get_verdicts
 from hayrick.inference.send_plan import OPEN_PLANS
-from hayrick.planning.fitting import warn_of_fallbacks
-from hayrick.planning.resolve import make_plans, open_pins, require_scorers
+from hayrick.planning.resolve import plans_to_run
 from hayrick.planning.selection import Selection, select
 from hayrick.planning.settings import Settings, check_label
 from hayrick.provenance.listing import add_scores
@@ -39,7 +38,6 @@ from hayrick.scoring.watching import watched
 from hayrick.stages.scratch import scratch_run
 from hayrick.storage.runs import noting_run
 from hayrick.storage.workspace import Workspace
-from hayrick.tokens.pins import LOCK_FILE
 from hayrick.versioning.absorbing import absorb_archives
 from hayrick.versioning.added import archive_if_shared
 
@@ -176,10 +174,7 @@ def _score(workspace: Workspace, settings: Settings, lent: Lent) -> list[Summary
     workspace.claims.announce()
     if settings.all_judges or any(model.revision for model in settings.models.values()):
         absorb_archives(workspace)  # They may hold replies to reuse.
-    plans = make_plans(settings, workspace, pins := open_pins(workspace), ask=True)
-    warn_of_fallbacks(plans.data.specs, pins.mirror)
-    pins.save(workspace.root / LOCK_FILE)
-    require_scorers(plans.run)
+    plans = plans_to_run(settings, workspace)
     budget = Budget(plans.run.budget)
     with scratch_run(workspace, plans, until="validate") as place:
         get_replies(place, budget, watched(functools.partial(_send_from_this_thread, lent)))

@@ -17,7 +17,7 @@ from hayrick.inference.budget import Budget
 from hayrick.inference.dispatch import LoadedModel
 from hayrick.inference.pending import get_replies, get_verdicts
 from hayrick.planning.plans import Evaluation, RunPlan
-from hayrick.planning.resolve import make_plans, open_pins, require_scorers
+from hayrick.planning.resolve import plans_to_run
 from hayrick.planning.selection import Selection, select
 from hayrick.planning.specs import with_search_defaults
 from hayrick.provenance.privacy import is_private, without_quotations
@@ -31,7 +31,6 @@ from hayrick.statistics.length_search import Look, Search, check_threshold, find
 from hayrick.storage.runs import noting_run
 from hayrick.storage.searches import keep_search
 from hayrick.storage.workspace import Workspace
-from hayrick.tokens.pins import LOCK_FILE
 from hayrick.versioning.absorbing import absorb_archives
 
 Scored = tuple[Summary, list[SampleScore]]
@@ -95,9 +94,7 @@ def search_lengths(
         register_own_tasks(workspace, settings.data)
         absorb_archives(workspace)
         settings = settings.model_copy(update={"data": with_search_defaults(settings.data)})
-        plans = make_plans(settings, workspace, pins := open_pins(workspace), ask=True)
-        pins.save(workspace.root / LOCK_FILE)
-        require_scorers(plans.run)
+        plans = plans_to_run(settings, workspace)
         budget = Budget(plans.run.budget)
 
         def evaluate(evaluation: Evaluation) -> Scored:

@@ -47,7 +47,7 @@ def samples(score_id: str | None = None, *, workspace: str | Path | None = None)
         stores, scores = history.stores_of(place), shown_scores(place)
     else:
         stores = stores_with(place, [score_id], whole=True)
-        records = history.with_members(stores, history.find_record(stores, score_id))
+        records = history.find_with_members(stores, score_id)
         scores = [record.summary for record in records]
     finder = ReplyFinder(stores)
     by_model = sorted((score for score in scores if score.dataset_id), key=lambda s: s.model)

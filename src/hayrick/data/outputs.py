@@ -1,12 +1,12 @@
 """Write and read the data stages' outputs, which are links to files in the store."""
 
 import functools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from hayrick.core import console
 from hayrick.core.errors import HayrickError
-from hayrick.core.files import fresh_folder, link, plain, read_json, read_lines
+from hayrick.core.files import fresh_folder, link, plain, read_json, read_lines, write_lines
 from hayrick.core.fingerprint import code_fingerprint
 from hayrick.core.lengths import task_at_length
 from hayrick.core.samples import Candidate, Inputs, Spec
@@ -67,6 +67,12 @@ def make_each(
         key = cache_key(workspace, spec)
         made = workspace.store.made(folder, key, functools.partial(make, spec))
         link(made, workspace.output(folder, spec, suffix))
+
+
+def write_rows(
+    workspace: Workspace, folder: str, rows_of: Callable[[Spec], Iterable[Candidate]]
+) -> None:
+    make_each(workspace, folder, ".jsonl", lambda spec, path: write_lines(path, rows_of(spec)))
 
 
 def read_rows(workspace: Workspace, folder: str, spec: Spec) -> list[Candidate]:

@@ -16,6 +16,7 @@ from hayrick.planning.fitting import (
     for_downloads,
     for_shards,
     possible_sources,
+    warn_of_fallbacks,
     with_length_tokenizer,
 )
 from hayrick.planning.judges import resolve_judges
@@ -78,11 +79,15 @@ def make_plans(
     return Plans(sources, data, run)
 
 
-def require_scorers(run: RunPlan) -> None:
-    """Raise, before anything is sent, if this machine cannot run one of the plan's scorers."""
-    own_scorers = (task_of(each.spec).scorer for each in run.evaluations if not each.scorer)
+def plans_to_run(settings: Settings, workspace: Workspace) -> Plans:
+    """Make the plans for a run, lock their revisions, and check that this machine can score it."""
+    plans = make_plans(settings, workspace, pins := open_pins(workspace), ask=True)
+    warn_of_fallbacks(plans.data.specs, pins.mirror)
+    pins.save(workspace.root / LOCK_FILE)
+    own_scorers = (task_of(each.spec).scorer for each in plans.run.evaluations if not each.scorer)
     for check in dict.fromkeys(scorer.check for scorer in own_scorers if scorer.check):
         check()
+    return plans
 
 
 def _source_plan(files: list[SourceFile], data: DataSettings, workspace: Workspace) -> SourcePlan:

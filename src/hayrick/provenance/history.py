@@ -174,6 +174,10 @@ def find_details(stores: Sequence[Store], record: Record) -> Details:
     return read_json(store.details(score_id), Details)
 
 
+def find_with_members(stores: Sequence[Store], *prefixes: str) -> list[Record]:
+    return with_members(stores, *(find_record(stores, prefix) for prefix in prefixes))
+
+
 def with_members(stores: Sequence[Store], *records: Record) -> list[Record]:
     """These scores, and all the scores that they are means of, each once."""
     found: dict[str, Record] = {}

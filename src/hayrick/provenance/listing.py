@@ -19,9 +19,9 @@ from hayrick.provenance.history import (
     current_scores,
     find_details,
     find_record,
+    find_with_members,
     stores_of,
     superseded,
-    with_members,
 )
 from hayrick.provenance.ledger import (
     ADDED,
@@ -206,7 +206,7 @@ def _keep_means(workspace: Workspace, ledger: Ledger) -> Iterator[Record]:
 
 def _has_one_setup_for_each_task(stores: Sequence[Store], mean: Record) -> bool:
     setups = defaultdict(set)
-    for member in with_members(stores, *(find_record(stores, each) for each in mean.members)):
+    for member in find_with_members(stores, *mean.members):
         if made := member.provenance:
             setup = made.spec.version, made.spec.options, made.scorer, made.scorer_version
             setups[made.spec.task].add(digest(setup))

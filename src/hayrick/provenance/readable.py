@@ -11,7 +11,12 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from hayrick.core.files import read_json
 from hayrick.core.replies import Reply
 from hayrick.data.validation_files import files_of
-from hayrick.provenance.history import Supersession, find_details, find_record, with_members
+from hayrick.provenance.history import (
+    Supersession,
+    find_details,
+    find_record,
+    find_with_members,
+)
 from hayrick.provenance.prompt_files import prompt_name
 from hayrick.provenance.stored_replies import Exchange, ReplyFinder
 from hayrick.provenance.unpacking import README, Manifest
@@ -56,7 +61,7 @@ def readable_files(
     store: Store, manifest: Manifest, prompts: Collection[str]
 ) -> Iterator[tuple[str, bytes]]:
     """Each file's name and content, for the bundle in `store` that has these prompt files."""
-    records = with_members([store], *(find_record([store], each) for each in manifest.scores))
+    records = find_with_members([store], *manifest.scores)
     records.sort(key=lambda each: (each.summary.model, each.summary.task, each.score_id))
     entries = (f"\n{_headline(record)}\n    {_name(record)}\n" for record in records)
     yield README, "".join([_INTRODUCTION, *entries]).encode()

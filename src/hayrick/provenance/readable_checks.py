@@ -6,7 +6,7 @@ from pathlib import Path
 
 from hayrick.core.hashing import bytes_digest, file_digest
 from hayrick.provenance.findings import BrokenError, require
-from hayrick.provenance.history import find_details, find_record, with_members
+from hayrick.provenance.history import find_details, find_with_members
 from hayrick.provenance.prompt_files import digest_of_text, prompt_name
 from hayrick.provenance.readable import readable_files
 from hayrick.provenance.stored_replies import MissingReplyError
@@ -54,6 +54,6 @@ def check_readable_files(path: Path, store: Store, manifest: Manifest) -> str | 
 
 def _prompts(store: Store, manifest: Manifest) -> dict[str, str]:
     """The digest of each of the scores' prompts, by the name that its file would have."""
-    records = with_members([store], *(find_record([store], each) for each in manifest.scores))
+    records = find_with_members([store], *manifest.scores)
     details = (find_details([store], record) for record in records if record.provenance)
     return {prompt_name(s.prompt): s.prompt for each in details for s in each.samples}

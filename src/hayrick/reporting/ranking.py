@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,8 +15,12 @@ from hayrick.reading.tables import table_encoding
 _SIGNS = {"rank": -1, "score": 1}  # The heading says which way is better.
 _COLUMNS = [Column("model"), *(Column(name, required=False) for name in _SIGNS)]
 _MISSING = ("", "-", "–", "—", "n/a", "na", "#n/a", "nan", "null", "none")
-_NUMBER = re.compile(r"#?([+-]?\d*[.,]?\d+(?:e[+-]?\d\d?)?) ?(%?)")
-_GROUPED = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
+# The forms of a number by its decimal mark. The other mark then separates thousands.
+_NUMBERS = {
+    ".": re.compile(r"[+-]?(\d+|[1-9]\d{0,2}(,\d{3})+|(?=\.\d))(\.\d*)?(e[+-]?\d{1,2})?"),
+    ",": re.compile(r"[+-]?(\d+|[1-9]\d{0,2}(\.\d{3})+|(?=,\d))(,\d*)?(e[+-]?\d{1,2})?"),
+}
+_IGNORED = re.compile("^#|[ '\N{RIGHT SINGLE QUOTATION MARK}%]")
 
 Row = tuple[int, str, str]  # Its number, the model and its value as written.
 
@@ -60,19 +64,37 @@ def _text(cells: Sequence[object]) -> str:
     return unicodedata.normalize("NFKC", "".join(map(str, cells))).strip()
 
 
-def _numbers(path: Path, rows: Sequence[Row]) -> Iterator[float]:
-    """A point or comma is the decimal mark, unless the column's other numbers leave a doubt."""
-    found = [_NUMBER.fullmatch(text.lower().replace("\N{MINUS SIGN}", "-")) for _, _, text in rows]
-    bare = [each[1] for each in found if each and not each[2]]
-    most = max((float(n.replace(",", ".")) for n in bare if not _GROUPED.fullmatch(n)), default=0)
-    for (row, _, text), number in zip(rows, found, strict=True):
-        # Beside 980, 1,400 is not 1.4. Beside 85, 90% is not 0.9.
-        if not number or (most >= 100 and _GROUPED.fullmatch(text)) or (most > 1 and number[2]):
-            raise HayrickError(
-                f"{path}, row {row}: cannot read '{text[:40]}' as a number like the others. Write "
-                "it like 1400.5, with no separator of thousands or percent sign, or leave it empty."
-            )
-        yield float(number[1].replace(",", ".")) / (100 if number[2] else 1)
+def _numbers(path: Path, rows: Sequence[Row]) -> list[float]:
+    """Read the column with each decimal mark. Only the order matters, so that must be the same."""
+
+    def refusal(place: int, problem: str) -> HayrickError:
+        row, _, text = rows[place]
+        return HayrickError(
+            f"{path}, row {row}: cannot read '{text[:40]}' as a number{problem}. Write every "
+            "number like 1400.5, or leave the cell empty."
+        )
+
+    readings = [[_number(text, mark) for _, _, text in rows] for mark in _NUMBERS]
+    whole = [[v for v in reading if v is not None] for reading in readings if None not in reading]
+    if not whole:
+        raise refusal(max(reading.index(None) for reading in readings), " like those above it")
+    first, last = whole[0], whole[-1]
+    places = range(len(rows))
+    if sorted(places, key=first.__getitem__) != sorted(places, key=last.__getitem__):
+        doubtful = next(place for place in places if first[place] != last[place])
+        raise refusal(doubtful, ", since its mark may be a decimal point or separate thousands")
+    percentages = [place for place in places if "%" in rows[place][2]]
+    if percentages and any(first[place] > 1 for place in places if place not in percentages):
+        raise refusal(percentages[0], ", since other numbers above 1 have no percent sign")
+    return first
+
+
+def _number(text: str, mark: str) -> float | None:
+    digits = _IGNORED.sub("", text.lower().replace("\N{MINUS SIGN}", "-"))
+    if not _NUMBERS[mark].fullmatch(digits):
+        return None
+    value = float(digits.replace("," if mark == "." else ".", "").replace(mark, "."))
+    return value / 100 if "%" in text else value
 
 
 def match_ranking(ranking: Ranking, names: Mapping[str, str]) -> dict[str, float]:

@@ -12,7 +12,9 @@ from hayrick.core.samples import Spec
 from hayrick.core.scorer import Judge
 from hayrick.core.sources import FetchedFile
 from hayrick.core.task import Task
-from hayrick.engines.base import Model
+from hayrick.engines import ENGINES
+from hayrick.engines.base import Model, provider_of
+from hayrick.engines.hosted.settings import NativeSettings
 from hayrick.planning.fitting import fallbacks, is_uncut
 from hayrick.planning.plans import Evaluation
 from hayrick.scoring.records import IMPORTED, LOGGED_KEYS, PARTIAL_PROMPT, UNPINNED, Provenance
@@ -135,12 +137,18 @@ def _of_model(spec: Spec, task: Task, model: Model) -> Iterator[str]:
     if spec.chat_only and model.is_open:
         yield (
             "an open model is sent chat where the benchmark sends a plain completion; "
-            "set 'completions: true'"
+            + _how_to_send_completions(model.settings.engine)
         )
     if task.prefills and spec.mode == "chat" and not spec.prefill and model.is_open:
         yield "an open model gets no prefill where the benchmark has one; set 'prefill: true'"
     if spec.mode == "completion" and not task.suits_base_models:
         yield "a chat prompt is sent as a plain completion"
+
+
+def _how_to_send_completions(engine: str) -> str:
+    if engine in ENGINES and issubclass(provider_of(engine).settings_type, NativeSettings):
+        return f"the {engine} engine takes chat only, so use the vllm or openai engine"
+    return "set 'completions: true'"
 
 
 def _changes(

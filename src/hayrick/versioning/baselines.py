@@ -11,9 +11,8 @@ from hayrick.provenance.history import (
     UnknownScoreError,
     current_scores,
     find_details,
-    find_record,
+    find_with_members,
     stores_of,
-    with_members,
 )
 from hayrick.provenance.latest import latest_scores, run_names, shown_scores
 from hayrick.provenance.unpacking import open_bundle
@@ -61,7 +60,7 @@ def find_baseline(workspace: Workspace, name: str, *, replies: bool = False) -> 
             f"'{name}' is not a model, a run's name, a git revision, a bundle or a score's id. "
             + advice
         ) from None
-    return found("score", [r.summary for r in with_members(stores, find_record(stores, name))])
+    return found("score", [r.summary for r in find_with_members(stores, name)])
 
 
 def _at_revision(workspace: Workspace, revision: str) -> list[Summary]:
@@ -80,7 +79,7 @@ def _from_bundle(workspace: Workspace, path: Path) -> Baseline:
     """A bundle's scores. They are kept in the store's cache, out of the archive and the report."""
     kept = Store(workspace.store.cached("bundles", workspace.store.file_digest(path)))
     with open_bundle(path) as (store, manifest):
-        records = with_members([store], *(find_record([store], each) for each in manifest.scores))
+        records = find_with_members([store], *manifest.scores)
         if altered := [each.score_id for each in records if not _gives_its_id(store, each)]:
             raise HayrickError(
                 f"The score {short(altered[0])} in {path} has been altered, so it cannot be a "
