@@ -60,7 +60,9 @@ class BedrockClient(NativeClient[BedrockSettings]):
                 "bedrock-runtime", settings.region, endpoint_url=settings.url, config=config
             )
             bundle = session.get_config_variable("ca_bundle")
-            trusted = {"verify": ssl.create_default_context(cafile=bundle)} if bundle else {}
+            trusted: dict[str, Any] = (
+                {"verify": ssl.create_default_context(cafile=bundle)} if bundle else {}
+            )
         except (BotoCoreError, ClientError, OSError, ValueError) as error:
             raise HayrickError(f"check the AWS settings: {first_line(error)}") from None
         self._sdk.meta.events.register("before-send", _hand_over)
