@@ -7,7 +7,6 @@ from pathlib import Path
 
 import hayrick
 from bench.measure import measure
-from hayrick.flows.server import embedded_server
 from support import kit
 from support.lab import Lab
 from support.servers import FaultServer
@@ -37,7 +36,7 @@ def export_plainly():
 def main():
     with tempfile.TemporaryDirectory() as scratch:
         scratch = Path(scratch)
-        os.environ.update(XDG_CACHE_HOME=str(scratch), PREFECT_HOME=str(scratch / "prefect"))
+        os.environ["XDG_CACHE_HOME"] = str(scratch)
         exports = [
             measure("hayrick", "export", task, "--mirror", MIRROR, cwd=scratch) for task in TASKS
         ]
@@ -47,19 +46,10 @@ def main():
         share = sum(cost.cpu for cost in exports) / plain.cpu
         print(f"both, writing out every draw: {plain}; ours takes {share:.0%}")
 
-        with embedded_server(scratch / "prefect", scratch / "log") as url, FaultServer() as server:
-            os.environ["PREFECT_API_URL"] = url
+        with FaultServer() as server:
             lab = Lab(scratch / "workspace")
-            run = (
-                "hayrick",
-                "run",
-                "--mirror",
-                MIRROR,
-                "--model",
-                "openai:m",
-                "--base-url",
-                server.url,
-            )
+            model = ("--model", "openai:m", "--base-url", server.url)
+            run = ("hayrick", "run", "--mirror", MIRROR, *model)
             first = measure(*run, "--task", TASKS[0], "--task", TASKS[1], cwd=lab.root)
             size = sum(path.stat().st_size for path in lab.root.glob("data/haystacks/*/*/*"))
             print(f"empty workspace to both scores: {first}; haystacks {size / 1e6:.1f} MB")

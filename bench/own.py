@@ -1,12 +1,10 @@
 """How a whole run on a user's documents grows with their number and with the samples."""
 
 import contextlib
-import os
 import tempfile
 from pathlib import Path
 
 from bench.measure import measure
-from hayrick.flows.server import embedded_server
 from support.haystacks import prose
 from support.lab import Lab, served
 from support.own import as_csv
@@ -46,12 +44,7 @@ def compare():
 
 
 def main():
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        contextlib.chdir(folder),
-        embedded_server(Path(folder, "prefect"), Path(folder, "prefect.log")) as url,
-    ):
-        os.environ["PREFECT_API_URL"] = url
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         compare()
 
 
