@@ -112,10 +112,7 @@ def _using(server: Server) -> Iterator[None]:
 def _explain(server: Server, error: httpx.HTTPError) -> str:
     """Name the setting that chose the server, wherever Prefect found it."""
     if server.password:
-        return (
-            "The embedded Prefect server stopped answering. Run the command again; every stored "
-            "reply is kept."
-        )
+        return "The embedded Prefect server stopped answering. Run the command again."
     profile = get_settings_context().profile
     if os.environ.get("PREFECT_API_URL"):
         source, remedy = "PREFECT_API_URL", "unset that variable"

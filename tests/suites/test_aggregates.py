@@ -53,7 +53,7 @@ def test_other_lengths_are_unofficial_and_an_incomplete_run_has_no_effective_len
     assert [each.length for each in means("ruler", {4096: 1})] == [4096]
     overall = means("ruler", {4096: 1, 8192: 1})[-1]
     assert not overall.official
-    assert "summarized over 4k, 8k" in overall.deviations[0]
+    assert "summed up over 4k, 8k" in overall.deviations[0]
     assert means("ruler", dict.fromkeys(LENGTHS, 1), complete=False)[-1].figures == {}
 
 

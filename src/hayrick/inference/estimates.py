@@ -96,7 +96,7 @@ def _advice_to_share(run: RunPlan, evaluations: Sequence[Evaluation], computed: 
         return []
     return [
         f"With --questions-per-haystack {_QUESTIONS_ADVISED}, a prefix cache would compute about "
-        f"{shared:,} tokens for {some_of(list(dict.fromkeys((task for _, task in sweeps))))}, in "
+        f"{shared:,} tokens for {some_of(list(dict.fromkeys(task for _, task in sweeps)))}, in "
         f"place of {unshared:,}. That makes a different dataset, whose scores are kept apart from "
         "these."
     ]

@@ -157,10 +157,8 @@ def _enter(
     )
     listed: dict[tuple[str, Length], Listed] = {(s.task, s.length): s for s in earlier}
     for score_id in ids:
-        new, records[score_id] = (
-            describe_score(ledger, stores, score_id),
-            find_record(stores, score_id),
-        )
+        new = describe_score(ledger, stores, score_id)
+        records[score_id] = find_record(stores, score_id)
         old = listed.get((new.task, new.length))
         complete = records.get(old.id) if keep_complete and old and old.complete else None
         if new.complete or not complete or superseded(stores, complete):

@@ -39,6 +39,7 @@ from hayrick.scoring.samples import score_sample, scorer_of
 from hayrick.storage.store import Store
 
 # A release can change these fields of a sample without raising a version, since no score moves.
+# But a score that has the earlier wording then verifies in full only with the release that made it.
 _WORDED = ("answer", "detail", "notes")
 _Exchange = tuple[list[Reply], list[Reply]]  # A sample's replies, and the verdicts on them.
 

@@ -178,7 +178,7 @@ def _over_lengths(summary: Summary, sweep: Sweep, means: dict[int, float | None]
     deviations = list(summary.deviations)
     if sorted(means) != sorted(sweep.lengths):
         ours, own = (", ".join(map(show_length, sorted(each))) for each in (means, sweep.lengths))
-        deviations.append(f"{summary.task} is summarized over {ours}, not {own}")
+        deviations.append(f"{summary.task} is summed up over {ours}, not {own}")
     # An effective length cannot be marked as partial, so an incomplete result gets none.
     known = {length: mean for length, mean in means.items() if mean is not None}
     figures = {**(sweep.figures(known) if summary.complete else {}), **summary.figures}

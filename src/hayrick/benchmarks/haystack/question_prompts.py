@@ -22,11 +22,9 @@ from hayrick.core.samples import AnswerKey, Inputs, Spec
 from hayrick.reading import Question
 from hayrick.reading.questions import LETTERS
 
-PASSAGE = "the document is too long, so only its opening and the passage with the evidence are used"
+PASSAGE = "the document is too long, so its opening and the passage with the evidence stand for it"
 LARGE = "the evidence fills over half the length, so its depth says little"
-CENSORED = (
-    "too few documents lack the answer, so others were added without the paragraphs that hold it"
-)
+CENSORED = "too few documents lack the answer, so others were added less the paragraphs with it"
 
 OPENING = "Read these documents. A question about one of them follows.\n\n"
 _ANSWER_PREFIX = "Answer:"

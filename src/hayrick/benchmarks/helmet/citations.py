@@ -19,7 +19,7 @@ from hayrick.scorers.metrics import f1_of
 
 ENTAILMENT_MODEL = "google/t5_xxl_true_nli_mixture"
 CITATION_PARTS = ("citation_rec", "citation_prec")
-NO_STATEMENT = "the reply makes no statement, so it is left out of the citation means"
+NO_STATEMENT = "no statement, so it is left out of the citation means"
 _MAX_CITATIONS, _SHORTEST_SENTENCE, _ANSWERS_WANTED = 3, 5, 5
 _VERDICTS = {"1": True, "yes": True, "0": False, "no": False}
 _FOR_A_CHAT_MODEL = (
@@ -78,10 +78,7 @@ def score_list(reply: str, key: AnswerKey) -> Score:
         "num_preds": len(predicted),
         "length": len(text.split()),
     }
-    spoiled = (
-        response_of("", key)
-        and "the prefilled opening of the answer is read as part of the first item"
-    )
+    spoiled = response_of("", key) and "the answer's opening spoils the first item"
     return Score(top, ", ".join(predicted), spoiled or None, parts)
 
 

@@ -17,9 +17,7 @@ from hayrick.core.task import Task, always, generated_task
 from hayrick.core.text import fill
 
 LENGTHS = (4096, 8192, 16384, 32768, 65536, 131072)
-NOT_CONTINUED = (
-    "the answer prefix is put at the end of the user's message, since the model's 'prefill' is off"
-)
+NOT_CONTINUED = "the answer prefix ends the user's message, since the model's 'prefill' is off"
 
 _SLACK = 0.003  # The search for a size stops once a sample is within this share of its length.
 _GOOD_FILL = 0.97
