@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+import hayrick
 from support.forked import Forked
 from support.lab import Lab, command, served
 from support.servers import error
@@ -50,7 +51,7 @@ def test_one_stage_forced_in_a_fresh_clone(stage, lab, clone, scripted_server):
     publish(lab)
     other = clone()
     do(other, "dvc", "pull")
-    other.dvc("repro", "--force", "--single-item", stage)
+    do(other, "dvc", "repro", "--force", "--single-item", stage)
     assert (archived(other), len(server.calls)) == (archived(lab), 4)
     assert any(name.startswith("servers/") for name in archived(other))
 
@@ -137,7 +138,8 @@ def test_a_colleagues_refusals_hide_no_reply(lab, clone, scripted_server):
     sent = len(server.calls)
     do(lab, "dvc", "pull")
     do(lab, "hayrick", "run")
-    assert ([row["score_id"] for row in lab.scores()], len(server.calls)) == ([mine.score_id], sent)
+    current = hayrick.scores(workspace=lab.root)["score_id"].to_list()
+    assert (current, len(server.calls)) == ([mine.score_id], sent)
 
 
 @pytest.mark.parametrize("store", ["shared-store", "workspace/.hayrick/store"])

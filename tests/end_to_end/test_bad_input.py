@@ -5,8 +5,14 @@ import shutil
 import pytest
 
 from hayrick.core.locks import exclusive
+from support.forked import ForkedLab
 from support.lab import command, served
 from support.servers import error
+
+
+@pytest.fixture
+def forked(lab):
+    return ForkedLab(lab.root, init=False)
 
 
 def error_of(done):
@@ -26,10 +32,10 @@ def error_of(done):
         (("--model", "openai:m", "--task", "helm", "--mirror", "nowhere"), "is not a folder"),
     ],
 )
-def test_a_bad_selection_leaves_the_settings_alone(flags, message, lab):
-    before = (lab.root / "params.yaml").read_bytes()
-    assert message in error_of(lab.hayrick("run", *flags, status=2))
-    assert (lab.root / "params.yaml").read_bytes() == before
+def test_a_bad_selection_leaves_the_settings_alone(flags, message, forked):
+    before = (forked.root / "params.yaml").read_bytes()
+    assert message in error_of(forked.hayrick("run", *flags, status=2))
+    assert (forked.root / "params.yaml").read_bytes() == before
 
 
 def test_an_unreachable_server_is_named_before_any_data_is_built(lab, fault_server):
@@ -58,17 +64,17 @@ def test_an_unreachable_prefect_server(lab, fault_server, monkeypatch):
     )
 
 
-def test_an_archive_that_was_not_pulled_stops_the_run(lab, fault_server):
-    lab.run("haystack/needle", served(fault_server()), lengths=512)
-    lab.dvc("commit", "--force")
+def test_an_archive_that_was_not_pulled_stops_the_run(forked, fault_server):
+    forked.run("haystack/needle", served(fault_server()), lengths=512)
+    forked.dvc("commit", "--force")
     for folder in (".hayrick", "data/archive", ".dvc/cache"):
-        shutil.rmtree(lab.root / folder)
-    assert "dvc pull" in error_of(lab.hayrick("run", status=2))
+        shutil.rmtree(forked.root / folder)
+    assert "dvc pull" in error_of(forked.hayrick("run", status=2))
 
 
-def test_a_second_run_is_refused(lab):
-    with exclusive(lab.workspace.private / "run.lock", ""):
-        assert "Another run is in progress" in error_of(lab.hayrick("run", status=2))
+def test_a_second_run_is_refused(forked):
+    with exclusive(forked.workspace.private / "run.lock", ""):
+        assert "Another run is in progress" in error_of(forked.hayrick("run", status=2))
 
 
 @pytest.mark.parametrize("words", [("run",), ("scores",), ("audit", "abc")])
@@ -76,14 +82,15 @@ def test_outside_a_workspace(words):
     assert "hayrick init" in error_of(command("hayrick", *words, status=2))
 
 
-def test_an_unknown_score(lab):
-    assert "No score has an id" in error_of(lab.hayrick("audit", "../x", status=2))
-    assert lab.scores() == []
+def test_an_unknown_score(forked):
+    assert "No score has an id" in error_of(forked.hayrick("audit", "../x", status=2))
+    assert forked.scores() == []
 
 
 def test_a_reader_that_stops_early_does_not_hide_an_incomplete_run(lab, scripted_server, prefect):
     server = scripted_server(lambda _call: error(400, "no"))
-    lab.configure("haystack/needle", served(server), lengths=256, samples=1)
+    lab.run("haystack/needle", served(server), lengths=256, samples=1, until="validate")
+    lab.spare_bundling()
     with lab.start("hayrick", "run") as run:
         run.stdout.close()
     assert run.returncode == 1

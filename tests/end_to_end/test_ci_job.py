@@ -6,8 +6,9 @@ from collections import Counter
 
 from ruamel.yaml import YAML
 
+from support.forked import ForkedLab
 from support.kit import CHECKOUT
-from support.lab import command, served
+from support.lab import Lab, command, served
 
 SAMPLES = 40
 
@@ -37,7 +38,7 @@ class NoisyModel:
 def test_it_passes_an_unchanged_noisy_model_and_fails_a_regression(
     lab, scripted_server, prefect, tmp_path, monkeypatch
 ):
-    model = NoisyModel(0.8)
+    lab, model = ForkedLab(lab.root, init=False), NoisyModel(0.8)
     lab.configure("haystack/needle", served(scripted_server(model)), lengths=512, samples=SAMPLES)
     lab.dvc("remote", "add", "--default", "shared", tmp_path / "remote")
     lab.hayrick("run")
@@ -49,6 +50,7 @@ def test_it_passes_an_unchanged_noisy_model_and_fails_a_regression(
     def job(number, status):
         clone, summary = tmp_path / f"clone-{number}", tmp_path / f"summary-{number}.md"
         command("git", "clone", lab.root, clone)
+        Lab(clone, init=False).spare_bundling()
         monkeypatch.setenv("GITHUB_BASE_REF", lab.git("branch", "--show-current"))
         monkeypatch.setenv("GITHUB_RUN_ID", str(number))
         monkeypatch.setenv("GITHUB_RUN_ATTEMPT", "1")

@@ -5,8 +5,8 @@ import subprocess
 
 import pytest
 
-from support.forked import Forked
-from support.lab import Lab, command, served
+from support.forked import Forked, ForkedLab
+from support.lab import command, served
 from support.servers import error
 
 SMALL = {"lengths": 256, "samples": 1}
@@ -37,8 +37,9 @@ def test_yaml_values_that_dvc_cannot_take(model, lab, scripted_server):
     assert Forked(lab.root, "dvc", "repro").wait()[0] == 0
 
 
-def test_settings_in_a_code_page_are_refused_and_left_alone(lab):
-    content = "# Проверка\nmodels: {m: {engine: openai, model: m}}\n".encode("cp1251")
+def test_settings_in_a_code_page_are_refused_and_left_alone(lab, scripted_server):
+    model = json.dumps(served(scripted_server()))
+    content = f"# Проверка\nmodels: {{m: {model}}}\n".encode("cp1251")
     (lab.root / "params.yaml").write_bytes(content)
     done = lab.hayrick("run", "--samples", 2, status=2)
     assert ("line 1" in done.stderr, "UTF-8" in done.stderr) == (True, True)
@@ -55,12 +56,12 @@ def test_settings_in_a_code_page_are_refused_and_left_alone(lab):
     ],
 )
 def test_inside_a_larger_repository(rules, is_dvc_project, tmp_path, scripted_server):
-    outer, server = Lab(tmp_path / "my project", init=False), scripted_server()
+    outer, server = ForkedLab(tmp_path / "my project", init=False), scripted_server()
     command("git", "init", outer.root)
     if is_dvc_project:
         outer.dvc("init")
     (outer.root / ".gitignore").write_text(f"{rules}\n")
-    lab = Lab(outer.root / "tools/evals")
+    lab = ForkedLab(outer.root / "tools/evals")
     lab.configure("haystack/needle", served(server), **SMALL)
     lab.dvc("remote", "add", "--default", "shared", tmp_path / "remote")
     status, output = run(lab)
@@ -73,10 +74,10 @@ def test_inside_a_larger_repository(rules, is_dvc_project, tmp_path, scripted_se
     }
     assert not lab.git("ls-files", ".hayrick", "data/archive*", ".dvc/cache", ".dvc/tmp")
 
-    assert Forked(lab.root, "dvc", "push").wait()[0] == 0
+    lab.dvc("push")
     command("git", "clone", outer.root, tmp_path / "clone")
-    clone = Lab(tmp_path / "clone/tools/evals", init=False)
-    assert Forked(clone.root, "dvc", "pull").wait()[0] == 0
+    clone = ForkedLab(tmp_path / "clone/tools/evals", init=False)
+    clone.dvc("pull")
     assert (run(clone)[0], len(server.calls)) == (0, 1)
 
 
@@ -139,6 +140,8 @@ def test_a_prefect_server_that_refuses_the_login(lab, scripted_server, monkeypat
 
 
 SPY = """
+from hayrick.core.runtime import start_lightly
+start_lightly()
 import json, os
 import httpx
 from prefect.settings import get_current_settings

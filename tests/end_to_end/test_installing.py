@@ -18,28 +18,34 @@ from support.kit import CHECKOUT
 from support.lab import Lab, command, served, wait_until
 
 
-@pytest.fixture(params=["wheel", "git URL"])
-def installed(request, tmp_path, monkeypatch):
-    """Hayrick as pip installs it, ahead of the checkout on the path."""
-    if request.param == "wheel":  # By way of the source distribution.
-        command("python", "-m", "build", "--no-isolation", "--outdir", tmp_path, CHECKOUT)
-        source = next(tmp_path.glob("*.whl"))
-    else:
-        repository = Lab(tmp_path / "repository", init=False)
-        command("git", "init", repository.root)
-        in_checkout = ("--work-tree", CHECKOUT)  # So that uncommitted work is tested too.
-        repository.git(*in_checkout, "add", "--all")
-        repository.git("commit", "-m", "Release")
-        source = f"git+{repository.root.as_uri()}"
-    site = tmp_path / "site"
+def install(source, site):
+    """The content of each file that pip installs, but for its own records of the installation."""
     flags = ("--no-deps", "--no-build-isolation", "--no-compile", "--target", site)
     command("python", "-m", "pip", "install", *flags, source)
+    assert not [path for path in site.rglob("*") if path.is_symlink() or path.name == "tests"]
+    files = (path for path in site.rglob("*") if path.name not in ("direct_url.json", "RECORD"))
+    return {path.relative_to(site): path.read_bytes() for path in files if path.is_file()}
+
+
+@pytest.fixture
+def installed(tmp_path, monkeypatch):
+    """Hayrick as pip installs it, ahead of the checkout on the path.
+
+    A wheel, built by way of the source distribution, and a git URL must install the same files.
+    """
+    command("python", "-m", "build", "--no-isolation", "--outdir", tmp_path, CHECKOUT)
+    from_wheel = install(next(tmp_path.glob("*.whl")), site := tmp_path / "site")
+    repository = Lab(tmp_path / "repository", init=False)
+    command("git", "init", repository.root)
+    repository.git("--work-tree", CHECKOUT, "add", "--all")  # Uncommitted work is tested too.
+    repository.git("commit", "-m", "Release")
+    assert install(f"git+{repository.root.as_uri()}", tmp_path / "site-from-git") == from_wheel
     monkeypatch.setenv("PYTHONPATH", str(site))
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)  # Or each stage would compile it.
     return site
 
 
 def test_an_installed_copy_makes_runs_and_schedules_a_workspace(installed, fault_server, prefect):
-    assert not [path for path in installed.rglob("*") if path.is_symlink() or path.name == "tests"]
     where = command("python", "-c", "import hayrick.flows as f; print(f.__file__)").stdout
     assert where.startswith(str(installed))
     command("hayrick", "init", "fresh")
@@ -150,4 +156,5 @@ def test_tasks_lists_protocol_size_and_licence():
         4_370_528,
         "CC BY-SA 4.0",
     )
-    assert all(name in command("hayrick", "tasks").stdout for name in ("starter", "helm/mrcr"))
+    table = command("hayrick", "tasks").stdout
+    assert all(name in table for name in ("starter", "helm/mrcr"))

@@ -6,14 +6,26 @@ from contextlib import closing
 
 import pytest
 
-from support.lab import Lab, command, served
+from support.forked import ForkedLab, forked_command
+from support.lab import command, served
 from support.leaks import files_with
 from support.own import as_csv, contracts
 from support.servers import ScriptedServer, completion, error
 
 WORD, KEY_END = "zanzibarite", "quetzalcoatlus0451"
 SENTENCE, KEY = f"The vault of the old mill holds {WORD} worth a fortune.", f"sk-te/st{KEY_END}"
-SCHEDULED = "from hayrick.flows.evaluate import evaluate; evaluate(return_state=True)"
+# The scheduled flow and its stages, on the Prefect server that keeps the workspace's history.
+SCHEDULED = """
+import os
+from hayrick.core.runtime import AFTER_LAST_STAGE, start_lightly
+start_lightly()
+from hayrick.flows.evaluate import evaluate
+from hayrick.flows.server import connected
+
+with AFTER_LAST_STAGE, connected() as server:
+    os.environ.update(PREFECT_API_URL=server.url, PREFECT_API_AUTH_STRING=server.password)
+    evaluate(return_state=True)
+"""
 
 
 def talkative(call):
@@ -40,7 +52,6 @@ def everything(tmp_path_factory):
         for name in ("PREFECT_HOME", "DVC_SITE_CACHE_DIR", "XDG_CONFIG_HOME", "TMPDIR"):
             (top / name.lower()).mkdir()
             patch.setenv(name, str(top / name.lower()))
-        patch.setenv("PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS", "300")
         patch.setenv("PLANTED_KEY", KEY)
         patch.setenv("PREFECT_LOGGING_LEVEL", "INFO")
         run_everything(top, server)
@@ -49,7 +60,7 @@ def everything(tmp_path_factory):
 
 
 def run_everything(top, server):
-    lab, out, own = Lab(top / "workspace"), top / "out", top / "own"
+    lab, out, own = ForkedLab(top / "workspace"), top / "out", top / "own"
     out.mkdir()
     own.mkdir()
     texts, rows = contracts()
@@ -65,8 +76,8 @@ def run_everything(top, server):
         declared = {"q": {**questions, "depths": [0.5], "control": False}}
         lab.configure("own/q", models=models, judge=model, questions=declared, lengths=1024)
 
-    def do(*words, status=0):
-        done = command(*words, cwd=lab.root, status=status)
+    def do(*words, status=0, run=forked_command):
+        done = run(*words, cwd=lab.root, status=status)
         with (out / "console.txt").open("a") as console:
             console.write(done.stdout + done.stderr)
         return done.stdout
@@ -77,8 +88,9 @@ def run_everything(top, server):
     configure(good=model)
     do("hayrick", "find-length", "--samples", "4", "--threshold", "0.5")
     configure(good=model, failing=model | {"model": "failing"})
-    do("hayrick", "run", status=1)
-    do("python", "-c", SCHEDULED)
+    lab.spare_bundling()
+    do("hayrick", "run", status=1, run=command)
+    do("python", "-c", SCHEDULED, run=command)
     first, second = (row["score_id"] for row in json.loads(do("hayrick", "scores", "--json")))
     do("hayrick", "compare", first, second)
     do("hayrick", "audit", second, "--verify", "--json")
@@ -97,20 +109,20 @@ def run_everything(top, server):
     lab.git("add", "--all")
     lab.git("commit", "--allow-empty", "-m", "Share")
     (out / "git.txt").write_text(lab.git("log", "--all", "--patch", "--text"))
-    (of_manual_runs,) = lab.root.glob(".hayrick/prefect-*/prefect.db")
-    with (out / "prefect.sql").open("w") as dump:
-        for path in (of_manual_runs, top / "prefect_home/prefect.db"):
-            with closing(sqlite3.connect(path)) as database:
-                dump.writelines(database.iterdump())
+    (history,) = lab.root.glob(".hayrick/prefect-*/prefect.db")
+    with closing(sqlite3.connect(history)) as database:
+        (out / "prefect.sql").write_text("\n".join(database.iterdump()))
 
 
 def test_the_private_sentence_is_in_nothing_that_is_shared(everything):
     out, data = everything / "out", everything / "workspace/data"
-    shared = (out, data / "report", data / "validation", everything / "prefect_home")
+    prefect = (everything / "prefect_home", *everything.glob("workspace/.hayrick/prefect-*"))
+    shared = (out, data / "report", data / "validation", *prefect)
     assert files_with(WORD, *shared, everything / "tmpdir") == []
     # The search does reach into each kind of file, and each place has been written to.
     assert len(files_with(WORD, everything / "asked.zip", data / "scores/samples.parquet")) == 2
-    assert out / "prefect.sql" in files_with("hayrick-scores", out)
+    for text in ("hayrick-scores", "hayrick-evaluate", "The pipeline failed"):
+        assert out / "prefect.sql" in files_with(text, out)
     assert {out / "prefect.sql", out / "console.txt"} <= {*files_with("HTTP 400", out)}
     assert out / "git.txt" in files_with("status/searches", out)
 

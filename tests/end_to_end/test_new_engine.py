@@ -8,6 +8,7 @@ import pytest
 
 from hayrick.engines import ENGINES, INTERNAL_ENGINES
 from support.kit import CHECKOUT
+from support.lab import served
 
 TOY = """
 from contextlib import nullcontext
@@ -48,7 +49,9 @@ PROVIDER = ToyProvider()
 """
 
 
-def test_a_toy_engine_is_planned_priced_run_scored_and_audited(lab, tmp_path, prefect, monkeypatch):
+def test_a_toy_engine_is_planned_priced_run_scored_and_audited(
+    lab, scripted_server, tmp_path, prefect, monkeypatch
+):
     package = shutil.copytree(CHECKOUT / "src/hayrick", tmp_path / "copy/src/hayrick")
     for name in ("params.yaml", "dvc.yaml", "prefect.yaml"):
         shutil.copy(CHECKOUT / name, tmp_path / "copy")
@@ -64,6 +67,7 @@ def test_a_toy_engine_is_planned_priced_run_scored_and_audited(lab, tmp_path, pr
         3,
         pytest.approx(planned["input_tokens"] / 1e3),
     )
+    lab.spare_bundling()
     lab.hayrick("run", *flags)
     (score,) = lab.scores()
     assert (score["model"], score["complete"]) == ("echo", True)
@@ -71,8 +75,8 @@ def test_a_toy_engine_is_planned_priced_run_scored_and_audited(lab, tmp_path, pr
     chain = json.loads(lab.hayrick("audit", score["score_id"], "--verify", "--json").stdout)
     assert (chain["verified"], chain["model_identity"]["engine"]) == (True, "toy")
 
-    for engine, status in (("toy", 0), ("openai", 2)):
-        lab.configure("haystack/needle", {"engine": engine, "model": "echo", "shout": True})
+    for model, status in (({"engine": "toy", "model": "echo"}, 0), (served(scripted_server()), 2)):
+        lab.configure("haystack/needle", {**model, "shout": True})
         said = lab.hayrick("plan", status=status).stderr
     assert "'shout' is a setting of toy models, not openai" in said
 

@@ -61,6 +61,7 @@ def database_of(lab):
 def test_a_notebook_runs_twice_and_dvc_agrees(lab, scripted_server):
     server = scripted_server(lambda _call: "7")
     lab.configure("shop/price", served(server))
+    lab.spare_bundling()
     signals = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
     def state():
@@ -99,6 +100,7 @@ def test_an_edited_pipeline_is_run_as_it_is_written(lab, scripted_server, prefec
     stages["extra"] = {"cmd": "echo extra >> ../mine.txt", "deps": ["data/report"]}
     stages["frozen"] = {"cmd": "echo frozen >> ../mine.txt", "frozen": True}
     YAML().dump(pipeline, path)
+    lab.spare_bundling()
 
     run = lab.start("hayrick", "run")
     try:
@@ -144,8 +146,9 @@ def test_a_large_process_is_replaced_and_a_killed_one_is_reported(lab, scripted_
 
 
 MANY_TASKS = """
+from hayrick.core.runtime import AFTER_LAST_STAGE, start_lightly
+start_lightly()
 from prefect import flow, task
-from hayrick.core.runtime import AFTER_LAST_STAGE
 from hayrick.flows.server import connected
 
 with AFTER_LAST_STAGE, connected():

@@ -4,8 +4,8 @@ import re
 import shlex
 
 from support import office
+from support.forked import ForkedLab, forked_command
 from support.kit import CHECKOUT
-from support.lab import command
 from support.own import contracts, reader
 
 MANUAL = (CHECKOUT / "docs/own-documents.md").read_text()
@@ -15,7 +15,8 @@ def first_block(language):
     return re.search(rf"```{language}\n(.*?)```", MANUAL, re.S)[1]
 
 
-def test_the_manuals_commands(lab, scripted_server, word_tokenizer, prefect):
+def test_the_manuals_commands(tmp_path, scripted_server, word_tokenizer, prefect):
+    lab = ForkedLab(tmp_path / "workspace")
     (texts, rows), folder = contracts(), lab.root / "contracts"
     folder.mkdir()
     for number, (name, text) in enumerate(texts.items()):
@@ -33,7 +34,7 @@ def test_the_manuals_commands(lab, scripted_server, word_tokenizer, prefect):
     (lab.root / "params.yaml").write_text(f"{first_block('yaml')}models:\n  mine: {model}\n")
 
     lines = first_block("sh").splitlines()
-    scores, _, search = (command(*shlex.split(line), cwd=lab.root).stdout for line in lines)
+    scores, _, search = (forked_command(*shlex.split(line), cwd=lab.root).stdout for line in lines)
     assert [line.split()[1:4] for line in scores.splitlines()[2:5]] == [
         ["own/leases", "512", "1.000"],
         ["own/leases", "1k", "0.000"],

@@ -4,10 +4,14 @@ import os
 import signal
 import sys
 
+from support.forked import ForkedLab
 from support.lab import command, wait_until
 
 SYSTEM = """
 import pathlib, time
+from hayrick.inference import sender
+
+sender.GRACE_SECONDS = 0.2  # How long Ctrl-C waits for the call that is held.
 
 def answer(request):
     print("chatter")
@@ -32,8 +36,10 @@ def test_an_interrupted_run_resumes_under_dvc_and_the_next_asks_afresh(lab, pref
         said = running.communicate(timeout=120)[0]
     assert (running.returncode, calls.read_text()) == (130, "x"), said
     hold.unlink()
+    lab.spare_bundling()
     lab.dvc("repro")
     assert calls.read_text() == "xxx"
+    lab = ForkedLab(lab.root, init=False)
     assert "chatter" not in lab.hayrick("run").stdout
     assert calls.read_text() == "xxx" * 2
     (score,) = lab.scores()

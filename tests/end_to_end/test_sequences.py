@@ -14,7 +14,7 @@ import pytest
 
 import hayrick
 from hayrick.storage.replies import all_replies
-from support.forked import Forked
+from support.forked import Forked, ForkedLab
 from support.lab import Lab, command, served
 
 FIRST, _, LAST = os.environ.get("HAYRICK_TEST_SEEDS", "0").partition("-")
@@ -51,7 +51,7 @@ class Team:
     def __init__(self, folder, start_server, seed):
         self.folder, self.random, self.server = folder, random.Random(seed), start_server(self.sell)
         self.sold, self.archives, self.people = {}, {}, []
-        first = Lab(folder / "first")
+        first = ForkedLab(folder / "first")
         self.configure(first)
         first.dvc("remote", "add", "--default", "shared", folder / "remote")
         first.git("add", "--all")

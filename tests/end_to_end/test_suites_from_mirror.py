@@ -92,6 +92,7 @@ def evaluated(tmp_path_factory, prefect_url):
             mirror=kit.require() / "mirror",
             overrides={case.task: case.settings for case in CASES},
         )
+        lab.spare_bundling()
         lab.dvc("repro")
         return lab, {score["task"]: score for score in lab.scores()}
 

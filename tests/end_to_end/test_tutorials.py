@@ -9,8 +9,8 @@ from ruamel.yaml import YAML
 
 from hayrick.reading import each_question
 from support.drafter import drafter
+from support.forked import ForkedLab
 from support.kit import CHECKOUT
-from support.lab import Lab
 from support.manual import SERVER, follow, forked, whole
 from support.solvers import needles
 
@@ -68,11 +68,13 @@ def test_from_documents_to_the_comparison_with_retrieval(
     (folder := tmp_path / "team/speeches").mkdir(parents=True)
     for number, speech in enumerate(re.split(r"(?=PRESIDENT [A-Z. ]+'S )", text)[1:]):
         (folder / f"{number}.txt").write_text(speech)
-    lab, server = Lab(folder.parent, init=False), scripted_server(drafter(words=2000))
+    lab, server = ForkedLab(folder.parent, init=False), scripted_server(drafter(words=2000))
     settings = []  # After each command.
 
     def run(folder, *words):
-        output = whole(folder, *words)
+        if words[1] == "run":
+            lab.spare_bundling()
+        output = (whole if words[1] in ("questions", "run") else forked)(folder, *words)
         settings.append((folder / "params.yaml").read_text())
         return output
 
