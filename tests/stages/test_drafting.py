@@ -1,14 +1,21 @@
 """`hayrick questions`: which drafts are kept, and what is sent, stored and written."""
 
+import calendar
+import itertools
 import re
 import shlex
+import shutil
+import time
 import zipfile
+from pathlib import Path
 
 import pytest
 
 import hayrick
+from hayrick.benchmarks.own.gathering import OwnFiles
 from hayrick.cli import main
 from hayrick.cli.parser import make_parser
+from hayrick.config.settings import DataSettings
 from hayrick.drafting import others
 from hayrick.drafting.drafts import Reason
 from hayrick.reading import each_question
@@ -21,9 +28,13 @@ from support.own import contracts, reader
 from support.servers import completion, error
 
 MODEL = "openai:test-model"
-TEXTS, (_, *ROWS) = contracts()
+LONG_TEXTS, (_, *ROWS) = contracts()
 NUMBERS = {document.title(): answer for _, answer, document in ROWS}
 ASKED, FACT = "What is the account number of {} Ltd?", "The account number of {} Ltd is {}."
+TEXTS = {
+    firm.lower(): f"Lease with {firm} Ltd\n\n{FACT.format(firm, number)}"
+    for firm, number in NUMBERS.items()
+}
 
 
 def sound(firm):
@@ -43,13 +54,17 @@ def script(drafts=None, answer=lambda call: None):
     return reply
 
 
+def save(folder, texts):
+    folder.mkdir(exist_ok=True)
+    for name, text in texts.items():
+        (folder / f"{name}.txt").write_text(text)
+
+
 @pytest.fixture
 def draft(lab, scripted_server, monkeypatch):
     """Drafts questions on twelve leases of one passage each."""
     monkeypatch.chdir(lab.root)
-    (lab.root / "leases").mkdir()
-    for name, text in TEXTS.items():
-        (lab.root / f"leases/{name}.txt").write_text(text)
+    save(lab.root / "leases", TEXTS)
 
     def run(output="questions.csv", count=12, **settings):
         return hayrick.questions("leases", output=output, model=MODEL, count=count, **settings)
@@ -68,11 +83,10 @@ def written(path):
     return list(each_question(path, path.name))
 
 
-def test_each_flawed_draft_is_dropped_for_its_own_reason(lab, draft, monkeypatch):
-    monkeypatch.setattr(others, "_BLOCK", 5)  # As in a folder too large to index at once.
+def test_each_flawed_draft_is_dropped_for_its_own_reason(lab, draft):
     fact = {firm: FACT.format(firm, number) for firm, number in NUMBERS.items()}
     (lab.root / "leases/gorse.txt").write_text(f"{TEXTS['gorse']} Its office is in Paris.")
-    amended = f"{TEXTS['maple']} {FACT.format('Hazel', 9999)}"
+    amended = f"{TEXTS['maple']} {'It runs for a year. ' * 8}{FACT.format('Hazel', 9999)}"
     (lab.root / "leases/maple.txt").write_text(amended)
     leaking = f"Is the account number of Birch Ltd {NUMBERS['Birch']} or 1234?"
     flawed = {
@@ -98,10 +112,11 @@ def test_each_flawed_draft_is_dropped_for_its_own_reason(lab, draft, monkeypatch
         lambda call: "France" in call.prompt and "Paris",
     )
     result = draft()
-    assert {firm: fates(result, firm) for firm in flawed} == {
-        firm: [reason] for firm, (reason, _) in flawed.items()
+    assert {firm: {*fates(result, firm)} for firm in flawed} == {
+        firm: {reason} for firm, (reason, _) in flawed.items()
     }
-    assert fates(result, "Larch", "reworded") == [Reason.NOT_REWORDED]
+    # The draft that was to be reworded is not, so it counts as a single fact.
+    assert fates(result, "Larch") == [None, Reason.DUPLICATE]
     kept = written(lab.root / "questions.csv")
     assert {(it.document, it.answers, it.evidence) for it in kept} == {
         (f"{firm.lower()}.txt", (NUMBERS[firm],), fact[firm]) for firm in ("Larch", "Maple")
@@ -110,25 +125,34 @@ def test_each_flawed_draft_is_dropped_for_its_own_reason(lab, draft, monkeypatch
     assert result["kept"] + sum(result["dropped"].values()) == len(result["drafts"]) == 24
 
 
-@pytest.mark.parametrize("step", ["Reply with the answer alone.", "Read these parts"])
 @pytest.mark.parametrize(
-    ("reply", "reason"),
+    ("reason", "replies"),
     [
-        (error(500, "overloaded"), Reason.FAILED),
-        (completion("Let me think", finish="length"), Reason.CUT_OFF),
-        (completion("", finish="content_filter"), Reason.CUT_OFF),
-        (completion(" "), Reason.CUT_OFF),
+        (Reason.FAILED, [error(500, "overloaded")]),
+        (
+            Reason.CUT_OFF,
+            [
+                completion("Let me think", finish="length"),
+                completion("", finish="content_filter"),
+                completion(" "),
+            ],
+        ),
     ],
 )
-def test_a_check_without_a_whole_reply_decides_nothing(draft, capsys, step, reply, reason):
-    def on_alder(call):
-        return call.prompt.startswith(step) and call.prompt.endswith("Alder Ltd?") and reply
+def test_a_check_without_a_whole_reply_decides_nothing(lab, draft, capsys, reason, replies):
+    steps = ["Reply with the answer alone.", "I will give you parts"]
+    spoiled = dict(zip(NUMBERS, itertools.product(steps, replies), strict=False))
 
-    draft.server.script = script(answer=on_alder)
+    def spoil(call):
+        step, reply = spoiled.get(re.search(r"(\w+) Ltd\?$", call.prompt)[1], ("", None))
+        return call.prompt.startswith(step) and reply
+
+    draft.server.script = script(answer=spoil)
     status = main(["questions", "leases", "-o", "q.csv", "--model", MODEL, "--count", "12"])
     printed = capsys.readouterr().out
     assert status == (reason is Reason.FAILED)
-    assert reason in printed and "q.csv has 11 questions, of the 12 asked for" in printed
+    assert f" {2 * len(spoiled)}  dropped: {reason}" in printed  # Each lease has two drafts.
+    assert f"q.csv has {12 - len(spoiled)} questions, of the 12 asked for" in printed
 
 
 def test_it_is_planned_budgeted_and_resumed(lab, draft):
@@ -139,6 +163,7 @@ def test_it_is_planned_budgeted_and_resumed(lab, draft):
     with pytest.raises(hayrick.IncompleteError, match=r"the budget of \$0.3"):
         draft()
     assert 0 < sum(1 for _ in draft.server.calls) < 12
+    assert hayrick.status()["state"] == "failed" and hayrick.status()["spend"] > 0
     assert (lab.root / "params.yaml").read_text() == params
 
     lab.configure("starter", model)
@@ -180,6 +205,93 @@ def test_only_a_file_that_it_wrote_is_replaced(lab, draft):
     assert path.read_bytes() == b"mine" and len(draft.server.calls) == sent
 
 
+def test_a_run_that_falls_short_loses_no_question_of_the_file(lab, draft, capsys):
+    draft(count=6)
+    path, command = lab.root / "questions.csv", ["questions", "leases", "-o", "questions.csv"]
+    before = path.read_bytes()
+    command += ["--model", "openai:other", "--base-url", draft.server.url, "--count", "6"]
+    for reply, message in (
+        (error(400, "bad request"), "questions.csv was not written"),
+        ("No idea.", "questions.csv has others, so it is left as it is"),
+    ):
+        draft.server.script = script(dict.fromkeys(NUMBERS.keys() - {"Alder", "Birch"}, reply))
+        assert main(command) == 1 and path.read_bytes() == before
+        printed = capsys.readouterr()
+        assert message in printed.err and "Then run" not in printed.out
+
+    draft.server.script = script()
+    assert draft(count=13)["written"] and len(written(path)) == 12  # Too few, but none is lost.
+
+
+def test_a_table_of_questions_is_no_document_though_no_setting_names_it(lab, draft, capsys):
+    folder = lab.root / "leases"
+    for name in ("old.xlsx", "old.jsonl", "old.csv", "questions.csv"):
+        draft(name, 2)
+    for suffix in ("xlsx", "jsonl", "csv"):
+        (lab.root / f"old.{suffix}").rename(folder / f"copy.{suffix}")
+    (folder / "mine.csv").write_text("Question;Answer;File\nA?;;gone.pdf\nB?;7;Alder\n")
+    (folder / "faq.csv").write_text("question,answer,source\nWho pays?,The tenant,Legal\n")
+    declared = {"q": {"file": "questions.csv", "documents": "leases"}}
+    settings = DataSettings(questions=declared)
+    files = OwnFiles(lab.workspace.store, lab.workspace.locate, settings).folder("leases", None)
+    assert {Path(name).stem for name in files} == {*TEXTS, "faq"}
+    assert "copy.csv, copy.jsonl, copy.xlsx, mine.csv." in capsys.readouterr().err
+
+
+def test_documents_that_follow_one_template(lab, draft, monkeypatch):
+    """Each report opens with the month before, and December's corrects March's in other words."""
+    months, subject = calendar.month_name[1:], "net revenue from northern service contracts"
+    texts = {
+        month.lower(): f"Monthly report\n{month} 2024\n\nIt rained more than in {months[n - 1]}. "
+        f"The {subject} is {700 + n}.\n\n{prose(month, 12)}"
+        for n, month in enumerate(months)
+    }
+    texts["december"] += "\n\nA correction: revenue in March was 555."
+    save(lab.root / "reports", texts)
+
+    def reply(call):
+        if passages_in(call.prompt):
+            month = re.findall(r"Monthly report, (\w+)", call.prompt)[-1]
+            named = "the monthly report of 2024" if month == "June" else "[title]"
+            revenue = 700 + months.index(month)
+            return lines(f"In {named}, what is the {subject}?", revenue, f"{subject} is {revenue}")
+        text, _, asked = call.prompt.rpartition("<text>")[2].rpartition("Question: ")
+        month = re.search(r"(\w+) 2024", asked)[1]
+        found = re.search(rf"(?s)(?:in {month} was|{month} 2024.*contracts is) (\d+)", text)
+        return found[1] if found else "NONE"
+
+    draft.server.script, indexed = reply, []
+    passages_of = others.passages_of
+    monkeypatch.setattr(others, "passages_of", lambda *it: indexed.append(it) or passages_of(*it))
+    result = hayrick.questions("reports", output="q.csv", model=MODEL, count=11)
+    assert set(fates(result, "March")) == {Reason.CONTRADICTED}
+    assert set(fates(result, "June")) == {Reason.UNNAMED}
+    kept = {it.document: it.question for it in written(lab.root / "q.csv")}
+    assert kept.keys() == {f"{name}.txt" for name in texts.keys() - {"march", "june"}}
+    assert kept["may.txt"] == f'In "Monthly report, May 2024", what is the {subject}?'
+    assert len(indexed) == 12  # The folder is read once, for all the rounds.
+
+
+def test_status_follows_a_drafting_run(draft, capsys):
+    seen = []
+
+    def look(call):
+        while call.prompt.startswith("Reply with") and not seen:
+            now = hayrick.status()
+            if [row["task"] for row in now["evaluations"]] == ["no document"]:
+                seen.append(now)
+            time.sleep(0.01)
+
+    draft.server.script = script(answer=look)
+    draft(count=1)
+    assert [(it["state"], it["command"], it["requests"], it["done"]) for it in seen] == [
+        ("running", "questions", 1, 0)
+    ]
+    draft("planned.csv", plan=True)
+    assert main(["status"]) == 0
+    assert re.search("(?s)last one finished .* stage 'drafting'.* done", capsys.readouterr().out)
+
+
 def test_a_workspaces_own_files_and_earlier_drafts_are_no_documents(lab, draft):
     draft("first.csv")
     (lab.root / "first.csv").write_text((lab.root / "first.csv").read_text() + "\n")
@@ -219,7 +331,8 @@ def test_both_passages_are_needed_and_both_are_placed(lab, draft, word_tokenizer
         "Zoë Quill\u2019s boat is the \u201cWren\u201d.",
     )
     parts = ["Lease with Alder Ltd", prose(1, 90), first, prose(2, 90), second, prose(3, 90)]
-    (lab.root / "leases/alder.txt").write_text("\n\n".join(parts))
+    shutil.rmtree(folder := lab.root / "leases")
+    save(folder, {"alder": "\n\n".join(parts), "birch": TEXTS["birch"]})
     asked = "Which boat has the head of Alder Ltd?"
     drafts = {"Alder": lines(asked, "Wren", "run by  ZOË Quill", 'Quill\'s boat is the "Wren"')}
 
@@ -227,15 +340,16 @@ def test_both_passages_are_needed_and_both_are_placed(lab, draft, word_tokenizer
         return lambda call: all(each in call.prompt for each in (asked, *needed)) and "Wren"
 
     draft.server.script = script(drafts, knowing(second))
-    assert set(fates(draft(), "Alder", "two passages")) == {Reason.ONE_PASSAGE}
+    assert set(fates(draft(count=3), "Alder", "two passages")) == {Reason.ONE_PASSAGE}
 
     draft.server.script = script(drafts, knowing(first, second))
     model = served(draft.server, trial="strict", tokenizer=word_tokenizer)
     lab.configure("starter", model)
-    assert fates(draft(count=40), "Alder", "two passages")[:2] == [None, Reason.DUPLICATE]
+    assert fates(draft(count=3), "Alder", "two passages")[:2] == [None, Reason.DUPLICATE]
     (joined,) = (it for it in written(lab.root / "questions.csv") if it.second_evidence)
     assert joined.quotes == [first, second]
 
+    save(folder, {name: LONG_TEXTS[name] for name in TEXTS if name != "alder"})
     declared = {"q": {"file": "questions.csv", "documents": "leases", "control": False}}
     (score,) = lab.run("own/q", model, questions=declared, lengths=768, until="score")
     assert score.score == 1 and any("too long" in note for note in score.notes)
@@ -243,6 +357,7 @@ def test_both_passages_are_needed_and_both_are_placed(lab, draft, word_tokenizer
 
 def test_a_model_that_is_scored_on_its_own_questions_is_marked(lab, draft):
     draft(count=4)
+    save(lab.root / "leases", LONG_TEXTS)
     models = {
         "renamed": served(draft.server, model="acme/Test-Model-2026-01-05"),
         "other": served(draft.server, model="other"),
@@ -288,7 +403,7 @@ def test_text_without_spaces(lab, draft):
 
     draft.server.script = reply
     result = draft()
-    assert fates(result, "白河") == [Reason.UNNAMED]
+    assert set(fates(result, "白河")) == {Reason.UNNAMED}
     (kept,) = written(lab.root / "questions.csv")
     assert (kept.answers, kept.evidence) == (("三千元",), "每月租金为\n三千元。")
 

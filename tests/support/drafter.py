@@ -6,12 +6,8 @@ import re
 _CUE = re.compile(r"(?<![\w'.,-])((?:[a-z]{3,} ){3})([a-z]{6,})(?= )")
 
 
-def _after_example(prompt):
-    return prompt.rpartition("<opening>\n")[2]
-
-
 def passages_in(prompt):
-    return re.findall(r"<passage>\n(.*?)\n</passage>", _after_example(prompt), re.S)
+    return re.findall(r"<passage>\n(.*?)\n</passage>", prompt.rpartition("<title>")[2], re.S)
 
 
 def lines(question, answer, *quotes):
@@ -21,13 +17,11 @@ def lines(question, answer, *quotes):
 
 def _draft(prompt):
     """It asks for the word after three others. ROT13 stands in for synonyms."""
-    opening = _after_example(prompt).partition("\n</opening>")[0]
-    title = " ".join(opening.split("\n\n")[:2])[:130].rpartition(" ")[0].replace("\n", " ")
     if not all(found := [_CUE.search(passage) for passage in passages_in(prompt)]):
         return "I see nothing to ask about."
     cues = [each[1].strip() for each in found]
     cues = [codecs.encode(cue, "rot13") for cue in cues] if "synonyms" in prompt else cues
-    question = f"In {title}, which word follows {' and '.join(f'<{cue}>' for cue in cues)}?"
+    question = f"In [title], which word follows {' and '.join(f'<{cue}>' for cue in cues)}?"
     return lines(question, found[-1][2], *(each[0] for each in found))
 
 
@@ -40,7 +34,8 @@ def drafter(words=10**9):
         text, _, question = call.prompt.rpartition("Question: ")
         # The document that the question names comes first, since another may have the cue too.
         title, flat = question.removeprefix("In ").partition(", which")[0], " ".join(text.split())
-        before, _, after = flat.partition(" ".join(title.split()))
+        named = re.search(r"\W+".join(re.findall(r"\w+", title)), flat)
+        before, after = (flat[: named.start()], flat[named.end() :]) if named else (flat, "")
         found = [
             re.search(rf"(?:{cue}|{codecs.encode(cue, 'rot13')}) (\w+)", f"{after} {before}")
             for cue in re.findall("<(.*?)>", question)

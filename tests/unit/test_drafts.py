@@ -8,9 +8,10 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from openpyxl import load_workbook
 
+from hayrick.benchmarks.haystack.own_documents import Documents
 from hayrick.config import params
 from hayrick.drafting.drafts import Draft, from_reply
-from hayrick.drafting.passages import Assignment, passages_of
+from hayrick.drafting.passages import Assignment, assignments, passages_of, title_of
 from hayrick.drafting.prompts import Written, read_draft
 from hayrick.drafting.table import rows_of, write_table
 from hayrick.planning.selection import Selection, select
@@ -51,6 +52,34 @@ def test_no_reply_breaks_the_reading(pieces):
 def test_passages_cover_the_text(piece, times):
     text = piece * times
     assert "".join("".join(it.text for it in passages_of(text)).split()) == "".join(text.split())
+
+
+@pytest.mark.parametrize(
+    ("text", "title"),
+    [
+        ("# Report\n \nMarch 2024\n\nDear all,\nIt rained.", "Report, March 2024"),
+        ("Report\nIt rained.\nMarch\n", "Report"),
+        ("Report\n" + "word " * 99, "Report"),
+        ("word " * 99, " ".join(["word"] * 30)),
+        ("#", ""),
+    ],
+)
+def test_a_title_is_the_first_line_and_the_short_ones_under_it(text, title):
+    assert title_of(text) == title
+
+
+def test_passages_with_details_come_first_under_a_title_that_no_other_document_has():
+    vague = [f"We will all do much better in the year{'s' * n} to come. " * 5 for n in range(9)]
+    texts = {
+        "a": "\n\n".join(["Budget", *vague, "We owe Ines Okoro 14 oars and 250 pounds.", *vague]),
+        "b": "Lease\n\nIt is with Birch Ltd.",
+        "c": "Lease\n\nIt is with Cedar Ltd.",
+    }
+    planned = assignments(Documents(list(texts), texts.get), 30)
+    first = {each.document: each for each in reversed(planned)}
+    assert "14 oars" in first["a"].passages[0].text
+    assert [first[name].title for name in "ab"] == ["Budget", "Lease It is with Birch Ltd."]
+    assert assignments(Documents(list(texts), texts.get), 4) == planned[:4]
 
 
 AWKWARD = ["=1+1", "-5", "@x", "a;=1", "0417", "3/4", "a|b", "[1, 2]", "_x0041_", '"', "é,", "#N/A"]

@@ -62,11 +62,12 @@ def test_each_sample_has_the_best_passages_of_its_own_haystack(settings):
         assert f"Ltd is {sample.key.references[0]}." in passages
 
 
-def test_a_clause_that_every_document_has_is_found_by_its_documents_title():
+@pytest.mark.parametrize("gap", [" ", "\n\n---\n\n"], ids=["plain", "after a horizontal rule"])
+def test_a_clause_that_every_document_has_is_found_by_its_documents_title(gap):
     firms = ["Alder", "Birch", "Cedar", "Damson", "Elder", "Fir", "Gorse", "Hazel"]
     clause = "The notice period is {} days.".format
     texts = {
-        firm: f"Lease with {firm}\n\n{prose(firm, 16)} {clause(days)} {prose(days, 4)}"
+        firm: f"Lease with {firm}\n\n{prose(firm, 16)}{gap}{clause(days)} {prose(days, 4)}"
         for days, firm in enumerate(firms, 31)
     }
     rows = [
@@ -75,7 +76,7 @@ def test_a_clause_that_every_document_has_is_found_by_its_documents_title():
     ]
     paths = files(texts, [("question", "answer", "document", "evidence"), *rows])
     for sample in built(RETRIEVAL, 2048, paths):
-        shown = documents_in(sample.prompt).split("\n\n---\n\n")
+        shown = re.split("\n\n---\n\n(?!The notice)", documents_in(sample.prompt))
         (own,) = (each for each in shown if clause(sample.key.references[0]) in each)
         assert own.startswith(f"Lease with {sample.document.removesuffix('.txt')}")
 

@@ -5,6 +5,7 @@ without loading the benchmarks, numpy, polars or pyarrow.
 """
 
 import contextlib
+import functools
 import json
 import os
 import shlex
@@ -84,16 +85,16 @@ def find_length(as_json: bool, threshold: float, **selection: Any) -> None:
 
 
 def questions(as_json: bool, output: str, model: str, count: int, plan: bool, **flags: Any) -> None:
-    from hayrick.api.questions import describe_ceiling, draft_questions, require_enough
+    from hayrick.api.questions import describe_ceiling, draft_questions
     from hayrick.planning.selection import Selection
 
     selection = Selection(questions=output, models=model, **flags)
-    drafted = draft_questions(Workspace.find(), selection, count, plan=plan)
+    as_text = functools.partial(text.drafted, flags={"model": model, **flags})
+    drafted = draft_questions(
+        Workspace.find(), selection, count, plan=plan, show=lambda it: _show(it, as_json, as_text)
+    )
     if plan:
         _show(drafted.at_most, as_json, describe_ceiling)
-        return
-    _show(drafted, as_json, lambda it: text.drafted(it, {"model": model, **flags}))
-    require_enough(drafted)
 
 
 def status(as_json: bool) -> None:

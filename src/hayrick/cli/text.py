@@ -90,7 +90,7 @@ def drafted(found: Drafted, flags: Mapping[str, object]) -> str:
     blocks = [console.table(("drafts", "result"), rows, right=["drafts"])]
     if found.cost:
         blocks.append(f"The new requests cost {dollars(found.cost)}.")
-    if found.kept:
+    if found.written:
         fewer = f", of the {found.wanted:,} asked for" if found.kept < found.wanted else ""
         command = ["hayrick", "run", "--questions", found.output]
         for name, value in flags.items():

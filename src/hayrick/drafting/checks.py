@@ -10,7 +10,7 @@ from hayrick.benchmarks.haystack.question_prompts import without_context
 from hayrick.core.prompts import Decoding, Prompt
 from hayrick.core.samples import Spec
 from hayrick.drafting.drafts import Draft, Reason, flaw_of, from_reply, leak_of, unwritten
-from hayrick.drafting.others import RIVALS, Rival, check_naming, find_rivals
+from hayrick.drafting.others import RIVALS, OtherDocuments, Rival
 from hayrick.drafting.passages import Assignment
 from hayrick.drafting.prompts import CHECKING, DRAFTING, drafting_prompt, reading_prompt
 from hayrick.drafting.words import content_words
@@ -32,6 +32,7 @@ _DECLINES = re.compile(
 @dataclass(frozen=True)
 class Drafter:
     documents: Documents
+    others: OtherDocuments
     ask: Ask
 
     def draft(self, assignments: Sequence[Assignment]) -> list[Draft]:
@@ -47,22 +48,20 @@ class Drafter:
             lambda left: map(leak_of, left),
             lambda left: self._probe("no document", Reason.KNOWN, map(_no_document, left)),
             lambda left: map(flaw_of, left),
-            lambda left: check_naming(left, self.documents),
+            lambda left: map(self.others.check_naming, left),
             lambda left: self._probe("evidence", Reason.UNANSWERED, map(_evidence, left)),
             lambda left: self._probe("one passage", Reason.ONE_PASSAGE, map(_halves, left)),
-            self._check_other_documents,
+            lambda left: self._probe(
+                "other documents", Reason.CONTRADICTED, map(self._rivals, left)
+            ),
         ]
         for check in checks:
             reasons = iter(check([draft for draft in drafts if not draft.dropped]))
             drafts = [it if it.dropped else replace(it, dropped=next(reasons)) for it in drafts]
         return drafts
 
-    def _check_other_documents(self, drafts: Sequence[Draft]) -> Iterator[Reason | None]:
-        probes = (
-            [_other_document(draft, rival) for rival in rivals]
-            for draft, rivals in zip(drafts, find_rivals(drafts, self.documents), strict=True)
-        )
-        return self._probe("other documents", Reason.CONTRADICTED, probes)
+    def _rivals(self, draft: Draft) -> list[Probe]:
+        return [_other_document(draft, rival) for rival in self.others.rivals(draft)]
 
     def _probe(
         self, step: str, reason: Reason, by_draft: Iterable[list[Probe]]
@@ -97,7 +96,7 @@ def _halves(draft: Draft) -> list[Probe]:
 
 
 def _shown(draft: Draft, quotes: Sequence[str]) -> Prompt:
-    return reading_prompt([draft.assignment.opening, *quotes], draft.question.question)
+    return reading_prompt([draft.assignment.title, *quotes], draft.question.question)
 
 
 def _other_document(draft: Draft, rival: Rival) -> Probe:

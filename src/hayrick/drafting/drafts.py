@@ -13,7 +13,7 @@ from hayrick.core.samples import AnswerKey
 from hayrick.core.scorer import Score
 from hayrick.core.text import estimate_tokens
 from hayrick.drafting.passages import Assignment
-from hayrick.drafting.prompts import read_draft
+from hayrick.drafting.prompts import read_draft, with_title
 from hayrick.drafting.words import content_words
 from hayrick.reading import Question
 from hayrick.scorers.answers import SUBSTRING
@@ -34,7 +34,6 @@ class Reason(StrEnum):
     KNOWN = "the model answers it without the document"
     UNSUPPORTED = "the answer is not in the evidence"
     LONG_ANSWER = "the answer is too long to be scored by its words"
-    NOT_REWORDED = "it was to be reworded, but uses the evidence's own words"
     UNNAMED = "it does not say which document it means"
     UNANSWERED = "the model does not answer it from the evidence"
     ONE_PASSAGE = "it was to join two passages, but one is enough"
@@ -68,8 +67,11 @@ def from_reply(assignment: Assignment, reply: str, text: str) -> Draft:
     quotes = written.quotes[: len(assignment.passages)]
     located = [_locate(quote, text, assignment) for quote in quotes]
     first, *rest = (found or quote for found, quote in zip(located, quotes, strict=True))
-    question = Question(0, None, written.question, (written.answer,), assignment.document)
+    asked = with_title(written.question, assignment.title)
+    question = Question(0, None, asked, (written.answer,), assignment.document)
     question = replace(question, evidence=first, second_evidence=next(iter(rest), None))
+    if assignment.kind == "reworded" and not _is_reworded(question, assignment.title):
+        assignment = replace(assignment, kind="single fact")
     return Draft(assignment, question, None if all(located) else Reason.INVENTED)
 
 
@@ -116,8 +118,6 @@ def flaw_of(draft: Draft) -> Reason | None:
         return Reason.LONG_ANSWER
     if kind == "two passages" and (not question.second_evidence or _overlap(*question.quotes)):
         return Reason.ONE_PASSAGE
-    if kind == "reworded" and not _is_reworded(draft):
-        return Reason.NOT_REWORDED
     return None
 
 
@@ -125,14 +125,14 @@ def _overlap(first: str, second: str) -> bool:
     return first in second or second in first
 
 
-def _is_reworded(draft: Draft) -> bool:
-    """The words of the document's first line are left aside, since the question has to name it."""
+def _is_reworded(question: Question, title: str) -> bool:
+    """The words of the document's title are left aside, since the question has to name it."""
 
     def stems(text: str) -> set[str]:
         return {word[:_STEM] for word in content_words(text)}
 
-    asked = stems(draft.question.question) - stems(draft.assignment.opening.partition("\n")[0])
-    return len(asked & stems(draft.question.evidence or "")) < _MOST_SHARED * len(asked)
+    asked = stems(question.question) - stems(title)
+    return len(asked & stems(question.evidence or "")) < _MOST_SHARED * len(asked)
 
 
 def without_duplicates(drafts: Sequence[Draft]) -> Iterator[Draft]:

@@ -1,20 +1,21 @@
-"""Hold drafts against the folder's other documents. Memory does not grow with the folder."""
+"""Hold drafts against the folder's other documents, through an index that is kept on disk."""
 
+import functools
 import itertools
 import re
-from collections.abc import Iterator, Sequence
+import sqlite3
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
-from hayrick.benchmarks import bm25
 from hayrick.benchmarks.haystack.boundaries import opening_of
 from hayrick.benchmarks.haystack.own_documents import Documents
 from hayrick.drafting.drafts import Draft, Reason
-from hayrick.drafting.passages import passages_of
+from hayrick.drafting.passages import passages_of, title_of
 from hayrick.drafting.words import content_words, names_in
 
-RIVALS = 3  # How many other documents each question is put to.
+RIVALS = 4  # How many passages of other documents each question is put to.
 
-_BLOCK = 20_000  # The passages that are indexed at once.
+_RIVAL_PASSAGE = 600  # In characters.
 _TEXT = "document|text|article|essay|speech|report|letter|contract|passage|excerpt"
 # These point at what the drafter was shown, which the reader of a haystack cannot know.
 _POINTS = re.compile(
@@ -23,70 +24,121 @@ _POINTS = re.compile(
 )
 _VAGUE = re.compile(rf"\bthe (?:author|writer|speaker|{_TEXT})\b", re.IGNORECASE)
 
+# The indexed columns hold content words, which the ASCII tokenizer only has to split at spaces.
+_TABLES = """
+    create virtual table documents using fts5(name unindexed, opening, body, tokenize=ascii);
+    create virtual table passages using fts5(name unindexed, text unindexed, words, tokenize=ascii);
+"""
+
 
 @dataclass(frozen=True)
 class Rival:
     """A passage of another document that may answer a question too."""
 
-    document: str
     opening: str
     text: str
 
 
-def check_naming(drafts: Sequence[Draft], documents: Documents) -> list[Reason | None]:
-    """A question says which document it means if no other one has all its identifying words."""
-    identifying = dict(enumerate(map(_identifying_words, drafts)))
-    named = {number: words for number, words in identifying.items() if words}
-    for name in documents.names if named else ():
-        text = documents.text(name).lower()
-        opening = set(content_words(opening_of(text)))
-        for number, (in_opening, in_text) in list(named.items()):
-            is_other = name != drafts[number].question.document
-            if is_other and in_opening <= opening and all(word in text for word in in_text):
-                del named[number]
-    return [None if number in named else Reason.UNNAMED for number in identifying]
+class OtherDocuments:
+    """Reads the folder once, into an empty `database`, when a draft first needs it."""
 
+    def __init__(self, documents: Documents, database: sqlite3.Connection) -> None:
+        self._documents, self._database = documents, database
 
-def _identifying_words(draft: Draft) -> tuple[set[str], set[str]] | None:
-    """The question's words from the title or names from the opening; its names from the evidence.
+    def check_naming(self, draft: Draft) -> Reason | None:
+        """A question names its document if no other one has all its identifying words."""
+        asked, own = draft.question.question, draft.question.document
+        in_opening, in_evidence = self._identifying_words(draft)
+        if _POINTS.search(asked.replace(draft.assignment.title, "")):
+            return Reason.UNNAMED
+        if _VAGUE.search(asked) and not in_opening:
+            return Reason.UNNAMED
+        # April's report may open with a comparison with March, but its title is still its own.
+        is_quoted = f'"{title_of(self._documents.text(own))}"' in asked
+        if is_quoted and sum(self._titles[own] in each for each in self._titles.values()) == 1:
+            return None
+        is_shared = self._count_others(own, opening=in_opening, body=in_evidence)
+        return Reason.UNNAMED if is_shared else None
 
-    None if it only points at its document, as "What does the author say of France?" does.
-    """
-    asked, opening = draft.question.question, draft.assignment.opening
-    names, title = names_in(asked), content_words(opening.partition("\n")[0])
-    in_opening = names & set(content_words(opening)) | set(content_words(asked)) & set(title)
-    if _POINTS.search(asked) or (_VAGUE.search(asked) and not in_opening):
-        return None
-    return in_opening, names & set(content_words(" ".join(draft.question.quotes))) - in_opening
+    def rivals(self, draft: Draft) -> list[Rival]:
+        """The passages of other documents that match a question best, by BM25.
 
-
-def find_rivals(drafts: Sequence[Draft], documents: Documents) -> list[list[Rival]]:
-    """For each question, the best passage by BM25 of each of the best other documents."""
-    queries = [content_words(draft.question.question) for draft in drafts]
-    best: list[list[Rival]] = [[] for _ in drafts]
-    passages = _all_passages(documents)
-    while drafts and (block := list(itertools.islice(passages, _BLOCK))):
-        # The best of the earlier blocks compete with this one.
-        block = list(dict.fromkeys(itertools.chain(*best, block)))
-        index = bm25.Index([content_words(passage.text) for passage in block])
-        best = [
-            _first_of_other_documents((block[place] for place in index.rank(query)), draft)
-            for draft, query in zip(drafts, queries, strict=True)
+        Documents that follow one template all match well, and would hide one that speaks of this
+        document, such as a correction. So half the places go to passages with its rarest name.
+        """
+        own, subject = draft.question.document, self._subject(draft)
+        identifying = set[str]().union(*self._identifying_words(draft))
+        uses = {word: self._count_others(own, body=[word]) for word in identifying}
+        fewest = min(filter(None, uses.values()), default=None)
+        rarest = {word for word in uses if uses[word] == fewest}
+        naming = self._best(own, rarest, subject - rarest)
+        # A passage that repeats the evidence agrees with it.
+        matching = self._best(own, subject, without=draft.question.evidence)
+        chosen = dict.fromkeys([*itertools.islice(naming, RIVALS // 2), *matching])
+        return [
+            Rival(opening_of(self._documents.text(name)), text)
+            for name, text in itertools.islice(chosen, RIVALS)
         ]
-    return best
+
+    def _subject(self, draft: Draft) -> set[str]:
+        """The words to search for. Those that only name the document would find other titles."""
+        asked = set(content_words(draft.question.question))
+        quoted = set(content_words(" ".join(draft.question.quotes)))
+        naming = self._identifying_words(draft)[0].union(content_words(draft.assignment.title))
+        subject = asked - (naming - quoted) or asked
+        return subject | quoted if draft.assignment.kind == "reworded" else subject
+
+    def _identifying_words(self, draft: Draft) -> tuple[set[str], set[str]]:
+        """The question's words from the title or opening, and its names from the evidence."""
+        asked, text = draft.question.question, self._documents.text(draft.question.document)
+        names, title = names_in(asked), set(content_words(title_of(text)))
+        in_opening = names & set(content_words(opening_of(text))) | title & {*content_words(asked)}
+        return in_opening, names & set(content_words(" ".join(draft.question.quotes))) - in_opening
+
+    def _count_others(self, own: str, **words: Collection[str]) -> int:
+        """How many other documents have all these words, which are given by column."""
+        terms = [f'{column}:"{word}"' for column in words for word in sorted(words[column])]
+        if not terms:
+            return len(self._documents.names) - 1
+        query = "select count(*) from documents(?) where name != ?"
+        return int(self._index.execute(query, (" AND ".join(terms), own)).fetchone()[0])
+
+    def _best(
+        self, own: str, *groups: Collection[str], without: str | None = None
+    ) -> Iterator[tuple[str, str]]:
+        """The best passage of each of the best other documents, with a word of every group."""
+        if not all(groups):
+            return
+        terms = (" OR ".join(f'"{word}"' for word in sorted(group)) for group in groups)
+        query = "select name, text from passages(?) where name != ? order by rank"
+        seen = set[str]()
+        for name, text in self._index.execute(query, (f"({') AND ('.join(terms)})", own)):
+            if name not in seen and not (without and without in text):
+                seen.add(name)
+                yield name, text
+            if len(seen) == RIVALS:
+                return
+
+    @functools.cached_property
+    def _titles(self) -> dict[str, str]:
+        return {it: _plain(title_of(self._documents.text(it))) for it in self._documents.names}
+
+    @functools.cached_property
+    def _index(self) -> sqlite3.Connection:
+        self._database.executescript(_TABLES)
+        for name in self._documents.names:
+            text, body = self._documents.text(name), set[str]()
+            for passage in passages_of(text, _RIVAL_PASSAGE):
+                body.update(words := content_words(passage.text))
+                self._insert("passages", name, passage.text, " ".join(words))
+            opening = content_words(opening_of(text))
+            self._insert("documents", name, " ".join(opening), " ".join(body))
+        return self._database
+
+    def _insert(self, table: str, *row: str) -> None:
+        self._database.execute(f"insert into {table} values ({', '.join('?' * len(row))})", row)
 
 
-def _all_passages(documents: Documents) -> Iterator[Rival]:
-    for name in documents.names:
-        opening = opening_of(text := documents.text(name))
-        yield from (Rival(name, opening, passage.text) for passage in passages_of(text))
-
-
-def _first_of_other_documents(ranked: Iterator[Rival], draft: Draft) -> list[Rival]:
-    found: dict[str, Rival] = {}
-    for rival in ranked:
-        if rival.document != draft.question.document:
-            found.setdefault(rival.document, rival)
-        if len(found) == RIVALS:
-            break
-    return list(found.values())
+def _plain(text: str) -> str:
+    """Its words between spaces, so that "Report 1" is not found in "Report 12"."""
+    return " ".join(["", *re.findall(r"\w+", text.lower()), ""])

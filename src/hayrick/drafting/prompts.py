@@ -16,19 +16,15 @@ DRAFTING = Decoding(max_tokens=512)
 CHECKING = Decoding(max_tokens=256)
 
 _INSTRUCTIONS = """\
-I will give you the opening of a document and {given} from it. Write one question for a reading \
-test, in the document's language. {kind}
-- The evidence is copied word for word, a sentence from each passage.
-- The answer is a name, a number, a date or a few words from the evidence. It is not yes or no.
-- The question does not contain the answer, and general knowledge is not enough to answer it.
-- The reader has many documents. So the question says which one it means, with the title, names \
-or date in the opening. It never says "the passage", "the text" or "the author".
-Reply with the labelled lines alone, and keep the labels in English.
+I will give you a document's title and {given} from it. Write one question for a reading test, in \
+the document's language. {kind}
+- Evidence: one sentence of {each} passage, copied word for word.
+- Question: it names the document as [title], which I will fill in. It does not contain the \
+answer, and general knowledge is not enough to answer it.
+- Answer: a name, a number, a date or a few words from the evidence, and never yes or no.
+Reply with these labelled lines alone, and keep the labels in English.
 
 """
-_REMINDER = (
-    'First copy the evidence after "Evidence:". Then write the question and its short answer.'
-)
 _KINDS: dict[Kind, str] = {
     "single fact": "It asks for a single fact that the passage states.",
     "two passages": "It needs one fact from each passage. It describes a person or thing by what "
@@ -36,35 +32,48 @@ _KINDS: dict[Kind, str] = {
     "reworded": "It asks for a single fact that the passage states, but uses synonyms in place of "
     "the passage's own words.",
 }
-# Without an example, a small model repeats the instructions.
-_EXAMPLE_OPENING = "Minutes of the Tarn Valley Rowing Club, 6 May 2019"
-_EXAMPLE_PASSAGES = (
-    "The roof leaks again. Ines Okoro bought 14 oars for the juniors. Fees stay as they are.",
-    "The regatta is put off. Ines Okoro will move to Dunmore in June.",
+
+
+@dataclass(frozen=True)
+class _Example:
+    """A small model follows examples, where it would only repeat instructions."""
+
+    title: str
+    passages: tuple[str, str]  # Each has a {} for its sentence of the evidence.
+    evidence: tuple[str, str]
+    drafts: dict[Kind, tuple[str, str]]  # A question and its answer.
+
+
+_MINUTES = _Example(
+    "Minutes of the Tarn Rowing Club, 6 May 2019",
+    ("The roof leaks again. {}", "{} Fees stay as they are."),
+    ("Ines Okoro bought 14 oars for the juniors.", "Ines Okoro will move to Kells in June."),
+    {
+        "single fact": ("how many oars did Ines Okoro buy?", "14"),
+        "two passages": ("where will the member who bought oars move?", "Kells"),
+        "reworded": ("who purchased equipment for the young athletes?", "Ines Okoro"),
+    },
 )
-_EXAMPLE_DRAFTS: dict[Kind, str] = {
-    "single fact": "Evidence: Ines Okoro bought 14 oars for the juniors.\n"
-    "Question: According to the Tarn Valley Rowing Club's minutes of 6 May 2019, how many oars "
-    "did Ines Okoro buy?\nAnswer: 14",
-    "two passages": "Evidence 1: Ines Okoro bought 14 oars for the juniors.\n"
-    "Evidence 2: Ines Okoro will move to Dunmore in June.\n"
-    "Question: According to the Tarn Valley Rowing Club's minutes of 6 May 2019, where will the "
-    "member who bought oars move?\nAnswer: Dunmore",
-    "reworded": "Evidence: Ines Okoro bought 14 oars for the juniors.\n"
-    "Question: According to the Tarn Valley Rowing Club's minutes of 6 May 2019, who purchased "
-    "equipment for the young athletes?\nAnswer: Ines Okoro",
-}
-_READING = """\
-Read these parts of a document.
+_LETTER = _Example(
+    "Letter to Our Shareholders, 2021",
+    ("{} More will follow.", "Prices rose. {}"),
+    ("This year we opened a second mill, in Dunmore.", "Our 85 workers in Dunmore make paper."),
+    {
+        "single fact": ("where did the company open its second mill?", "Dunmore"),
+        "two passages": ("how many people work at the second mill?", "85"),
+        "reworded": ("in which town did the firm start another factory?", "Dunmore"),
+    },
+)
+_READING = (
+    "I will give you parts of a document, and a question. Use only that text. If it does not "
+    "answer the question, reply NONE. Otherwise reply with the answer alone.\n\n"
+)
+_READINGS = (  # Examples: a title, a passage and the reply. The second only looks like the first.
+    (_MINUTES.title, _MINUTES.evidence[0], "14"),
+    ("Minutes of the Tarn Rowing Club, 2 March 2016", "Ines Okoro bought 9 oars.", "NONE"),
+)
 
-{text}
-
-Use only this text. If it does not answer the question, reply NONE. Otherwise reply with the \
-answer alone.
-
-Question: {question}\
-"""
-
+_TITLE = re.compile(r'["\u201c]?\[title]["\u201d]?', re.IGNORECASE)
 # A label that starts a line, perhaps in Markdown, or that is a key of a JSON object.
 _LABEL = re.compile(
     r"""(?:^[^\w\n]*(?:\d[^\w\n]+)?|[{,]\s*["'])"""
@@ -86,24 +95,43 @@ class Written:
 
 def drafting_prompt(assignment: Assignment) -> Prompt:
     kind, passages = assignment.kind, [passage.text for passage in assignment.passages]
-    given = "two passages" if passages[1:] else "a passage"
-    example = _material(_EXAMPLE_OPENING, _EXAMPLE_PASSAGES[: len(passages)])
-    return Prompt(
-        (
-            Message("user", (_INSTRUCTIONS.format(given=given, kind=_KINDS[kind]), example)),
-            Message("assistant", (_EXAMPLE_DRAFTS[kind],)),
-            Message("user", (_material(assignment.opening, passages),)),
-        )
-    )
+    given, each = ("two passages", "each") if passages[1:] else ("a passage", "the")
+    turns = []
+    for example in (_MINUTES, _LETTER):
+        quotes, (question, answer) = example.evidence[: len(passages)], example.drafts[kind]
+        turns += [
+            _material(example.title, map(str.format, example.passages, quotes)),
+            "".join(f"Evidence: {quote}\n" for quote in quotes)
+            + f"Question: In [title], {question}\nAnswer: {answer}",
+        ]
+    instructions = _INSTRUCTIONS.format(given=given, each=each, kind=_KINDS[kind])
+    return _conversation(instructions, *turns, _material(assignment.title, passages))
 
 
-def _material(opening: str, passages: Iterable[str]) -> str:
+def with_title(question: str, title: str) -> str:
+    """A model that copied the title itself would spend many tokens on it, and make mistakes."""
+    return _TITLE.sub(lambda _: f'"{title}"', question)
+
+
+def _material(title: str, passages: Iterable[str]) -> str:
     parts = (f"<passage>\n{passage}\n</passage>" for passage in passages)
-    return "\n\n".join([f"<opening>\n{opening}\n</opening>", *parts, _REMINDER])
+    return "\n".join([f"<title>\n{title}\n</title>", *parts])
 
 
 def reading_prompt(parts: Iterable[str], question: str) -> Prompt:
-    return Prompt.user([_READING.format(text=CUT_MARK.join(parts), question=question)])
+    asked = f'In "{_MINUTES.title}", {_MINUTES.drafts["single fact"][0]}'
+    turns = (it for *shown, reply in _READINGS for it in (_reading(shown, asked), reply))
+    return _conversation(_READING, *turns, _reading(parts, question))
+
+
+def _reading(parts: Iterable[str], question: str) -> str:
+    return f"<text>\n{CUT_MARK.join(parts)}\n</text>\nQuestion: {question}"
+
+
+def _conversation(instructions: str, first: str, *later: str) -> Prompt:
+    """The user and the assistant take turns."""
+    turns = enumerate([instructions + first, *later])
+    return Prompt(tuple(Message("assistant" if n % 2 else "user", (text,)) for n, text in turns))
 
 
 def read_draft(reply: str) -> Written | None:

@@ -44,12 +44,12 @@ class Ceiling:
 
 
 def ceiling_of(planned: Sequence[Assignment], model: Model) -> Ceiling:
-    """No check's prompt is much longer than the prompt of its draft."""
+    """A check's prompt is at most about half as long again as the prompt of its draft."""
     sizes = [PromptStats.of(drafting_prompt(each)).estimated_tokens for each in planned]
     expected = [
-        Expected(size, model.decoding(decoding).max_tokens, times=times)
+        Expected(round(size * factor), model.decoding(decoding).max_tokens, times=times)
         for size in sizes
-        for decoding, times in ((DRAFTING, 1), (CHECKING, MOST_CHECKS))
+        for decoding, times, factor in ((DRAFTING, 1, 1), (CHECKING, MOST_CHECKS, 1.5))
     ]
     return Ceiling(
         drafts=len(planned),
@@ -70,7 +70,7 @@ class Asker:
     def __call__(
         self, step: str, prompts: Sequence[Prompt], decoding: Decoding
     ) -> list[str | Reason]:
-        plan, replies = SendPlan(self._workspace, self._budget, "questions"), list[str | Reason]()
+        plan, replies = SendPlan(self._workspace, self._budget, "drafting"), list[str | Reason]()
         for result in ask(plan, self._model, step, prompts, decoding, self._flow):
             if result.outcome not in SCORED:
                 self.problems[result.detail or result.outcome] += 1

@@ -12,6 +12,7 @@ from hayrick.core.errors import HayrickError
 from hayrick.core.files import write_bytes
 from hayrick.core.hashing import bytes_digest, digest, file_digest
 from hayrick.drafting.drafts import Draft
+from hayrick.reading import each_question
 from hayrick.reading.documents import suffix_of
 from hayrick.storage.store import Store
 
@@ -73,23 +74,19 @@ def check_output(path: Path, store: Store) -> None:
 
 
 def write_table(path: Path, rows: Rows, store: Store) -> None:
-    check_output(path, store)  # Drafting takes long enough for someone to edit the file.
+    """The file must have passed `check_output`."""
     # A workbook holds the time, and new bytes would give the scores on it new ids.
     if path.exists() and _receipt(store, file_digest(path)).read_text() == digest(rows):
         return
     content = _FORMATS[suffix_of(path.name)](rows)
     write_bytes(_receipt(store, bytes_digest(content)), digest(rows).encode())
-    write_bytes(_name_record(store, path), b"")
     write_bytes(path, content)
 
 
-def was_drafted(path: Path, store: Store) -> bool:
-    """Whether this command ever wrote a file at this path, which may have been edited since."""
-    return _name_record(store, path).exists()
-
-
-def _name_record(store: Store, path: Path) -> Path:
-    return store.root / "drafts/names" / bytes_digest(bytes(path.resolve()))
+def would_lose_questions(path: Path, drafts: Sequence[Draft]) -> bool:
+    """Whether the file has a question that is not among these."""
+    earlier = each_question(path, path.name) if path.exists() else ()
+    return not {it.question for it in earlier} <= {it.question.question for it in drafts}
 
 
 def _receipt(store: Store, sha256: str) -> Path:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import regex
 
-from hayrick.benchmarks.haystack.boundaries import SPACED, UNSPACED
+from hayrick.benchmarks.haystack.boundaries import SPACED, UNSPACED, sentences_of
 
 _RUN = regex.compile(rf"[\w--[_{UNSPACED}]]+|[\w&&[{UNSPACED}]]+", regex.V1)
 
@@ -32,7 +32,10 @@ def content_words(text: str) -> list[str]:
     return [word for word in _words(text.lower()) if word not in common]
 
 
-def names_in(sentence: str) -> set[str]:
+def names_in(text: str) -> set[str]:
     """The content words that may be names or numbers. In a script without capitals, all may be."""
-    later = itertools.islice(_words(sentence), int(sentence[:1].isupper()), None)
-    return {word.lower() for word in later if not word.islower()} - _stop_words()
+    later = (
+        itertools.islice(_words(sentence), int(sentence[:1].isupper()), None)
+        for sentence in sentences_of(text)
+    )
+    return {word.lower() for word in itertools.chain(*later) if not word.islower()} - _stop_words()

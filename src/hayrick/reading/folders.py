@@ -1,6 +1,9 @@
 """List a folder's documents, and match the names in a questions file to them."""
 
+import contextlib
 import functools
+import itertools
+import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
@@ -12,6 +15,9 @@ from hayrick.core.errors import HayrickError, some_of, suggest
 from hayrick.core.text import well_formed
 from hayrick.reading import limits
 from hayrick.reading.documents import FORMATS, SUFFIXES, is_document, suffix_of
+from hayrick.reading.excel import WORKBOOKS
+from hayrick.reading.questions import COLUMNS
+from hayrick.reading.tables import read_table
 from hayrick.storage.workspace import is_workspace
 
 _LITTER = {
@@ -21,6 +27,8 @@ _LITTER = {
 # A workspace's own files hold earlier replies and answers, and change with every run.
 _OF_A_WORKSPACE = {"data", "dvc.lock", "dvc.yaml", "hayrick.lock", "params.yaml", "prefect.yaml"}
 _SUFFIXES = {*SUFFIXES, ".doc"}
+_TABLES = {".csv", ".tsv", ".tab", ".jsonl", ".ndjson", ".json", *WORKBOOKS}
+_HEAD_BYTES, _HEAD_ROWS = 2**16, 20  # How much of a table is looked at, to tell what it holds.
 
 
 def document_paths(folder: Path, tables: Collection[Path] = ()) -> dict[str, Path]:
@@ -86,6 +94,27 @@ def _files(folder: Path, visited: set[Path], levels_left: int) -> Iterator[Path]
         elif (real := path.resolve()) not in visited and real not in folder.resolve().parents:
             visited.add(real)
             yield from _files(path, visited, levels_left - 1)
+
+
+def holds_questions(path: Path, name: str, text: Path, find: Callable[[str], str]) -> bool:
+    """Whether a file is a table of questions that were drafted, or that name a folder's documents.
+
+    `text` holds the file's text, and `find` is the folder's `document_finder`.
+    """
+    if suffix_of(name) not in _TABLES:
+        return False
+    with text.open("rb") as file:
+        head = file.read(_HEAD_BYTES).lower()
+    if not re.search(rb"answer|ground.?truth", head):  # Most tables then need no second reading.
+        return False
+    if b"question" in head and re.search(rb"written by model\b", head):
+        return True
+    with contextlib.suppress(HayrickError):
+        for row in itertools.islice(read_table(path, name, COLUMNS), _HEAD_ROWS):
+            with contextlib.suppress(HayrickError):
+                if find(str(row.cells["document"][0])) != name:
+                    return True
+    return False
 
 
 def document_finder(names: Iterable[str]) -> Callable[[str], str]:

@@ -21,20 +21,54 @@ from hayrick.scoring.samples import score_sample, scorer_of
 from hayrick.storage.runs import EvaluationProgress
 
 
-class PartialScore:
-    """Follows the requests of one evaluation in one stage."""
+class Tally:
+    """Counts the requests of one evaluation in one stage, or of one step of drafting."""
 
-    def __init__(self, group: EvaluationRequests, plan: SendPlan, run: RunPlan) -> None:
+    def __init__(self, group: EvaluationRequests, plan: SendPlan) -> None:
         self.group, self._plan = group, plan
-        self._task, judging = task_of(group.evaluation.spec), run.judging(group.evaluation)
-        self._scorer = scorer_of(self._task, group.evaluation.scorer)
-        self._judge = judging[0] if judging else None
         self.places = defaultdict[str, list[int]](list)  # The samples that need each request.
         for place, requests in enumerate(group.samples):
             for request in requests:
                 self.places[request.key].append(place)
         stored = (request for request in group.requests if not is_pending(request, group))
         self._replies = {request.key: group.replies[request.key] for request in stored}
+
+    def add(self, reply: Reply) -> None:
+        self._replies[reply.key] = reply
+
+    def score_until(self, deadline: float) -> None:
+        """A plain tally has nothing to score."""
+
+    def progress(self) -> EvaluationProgress:
+        done, problems = 0, Counter[str]()
+        for key in self.places:
+            if (reply := self._replies.get(key)) and reply.outcome in SCORED:
+                done += 1
+            elif reason := self._plan.problem(key) or (reply and reply.detail):
+                problems[reason] += 1
+        evaluation = self.group.evaluation
+        return EvaluationProgress(
+            stage=self._plan.stage,
+            model=evaluation.model,
+            task=evaluation.spec.task,
+            length=evaluation.spec.length,
+            requests=len(self.places),
+            done=done,
+            failed=problems.total(),
+            retries=sum(self._plan.retries[key] for key in self.places),
+            problems=dict(problems.most_common(5)),
+            samples=len(self.group.samples),
+        )
+
+
+class PartialScore(Tally):
+    """Also scores the replies as they arrive."""
+
+    def __init__(self, group: EvaluationRequests, plan: SendPlan, run: RunPlan) -> None:
+        super().__init__(group, plan)
+        self._task, judging = task_of(group.evaluation.spec), run.judging(group.evaluation)
+        self._scorer = scorer_of(self._task, group.evaluation.scorer)
+        self._judge = judging[0] if judging else None
         self._unscored = set(range(len(group.samples)))  # Those that have changed since a look.
         self._scores: dict[int, SampleScore] = {}
         self._mean: float | None = None
@@ -43,7 +77,7 @@ class PartialScore:
             self._note = "scored by the judge"
 
     def add(self, reply: Reply) -> None:
-        self._replies[reply.key] = reply
+        super().add(reply)
         self._unscored.update(self.places[reply.key])
 
     def score_until(self, deadline: float) -> None:
@@ -89,25 +123,5 @@ class PartialScore:
         return read_results(self._plan.workspace, "replies", self.group.evaluation)
 
     def progress(self) -> EvaluationProgress:
-        done, problems = 0, Counter[str]()
-        for key in self.places:
-            if (reply := self._replies.get(key)) and reply.outcome in SCORED:
-                done += 1
-            elif reason := self._plan.problem(key) or (reply and reply.detail):
-                problems[reason] += 1
-        evaluation = self.group.evaluation
-        return EvaluationProgress(
-            stage=self._plan.stage,
-            model=evaluation.model,
-            task=evaluation.spec.task,
-            length=evaluation.spec.length,
-            requests=len(self.places),
-            done=done,
-            failed=problems.total(),
-            retries=sum(self._plan.retries[key] for key in self.places),
-            problems=dict(problems.most_common(5)),
-            samples=len(self.group.samples),
-            scored=len(self._scores),
-            partial_score=self._mean,
-            note=self._note,
-        )
+        counts = super().progress()
+        return replace(counts, scored=len(self._scores), partial_score=self._mean, note=self._note)

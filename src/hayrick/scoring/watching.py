@@ -20,7 +20,7 @@ from hayrick.inference.fit import likely_tokens
 from hayrick.inference.requests import PlannedRequest
 from hayrick.inference.send_plan import OPEN_PLANS, Flow, SendPlan
 from hayrick.planning.plans import RunPlan, read_plan
-from hayrick.scoring.partial import PartialScore
+from hayrick.scoring.partial import PartialScore, Tally
 from hayrick.storage.replies import LogTail
 from hayrick.storage.runs import Progress, note_progress
 
@@ -29,17 +29,19 @@ _CPU_SHARE, _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.05, 1.0, 60.0
 _BAR = "{n:,}/{total:,} |{bar:12}| {elapsed}{postfix}"
 
 
-def watched(flow: Flow) -> Flow:
+def watched(flow: Flow, *, scoring: bool = True) -> Flow:
+    """Without `scoring`, the requests are only counted, as those of no dataset must be."""
+
     def run(plan_id: str) -> None:
-        with _watching(OPEN_PLANS[plan_id]):
+        with _watching(OPEN_PLANS[plan_id], scoring):
             flow(plan_id)
 
     return run
 
 
 @contextmanager
-def _watching(plan: SendPlan) -> Iterator[None]:
-    watcher, ended = _Watcher(plan), threading.Event()
+def _watching(plan: SendPlan, scoring: bool) -> Iterator[None]:
+    watcher, ended = _Watcher(plan, scoring), threading.Event()
 
     def keep_looking() -> None:
         try:
@@ -83,14 +85,17 @@ class _Pace:
 
 
 class _Watcher:
-    def __init__(self, plan: SendPlan) -> None:
-        run, models = read_plan(plan.workspace, RunPlan), [queue.model for queue in plan.queues]
+    def __init__(self, plan: SendPlan, scoring: bool) -> None:
+        run = read_plan(plan.workspace, RunPlan) if scoring else None
+        models = [queue.model for queue in plan.queues]
         self._plan, self._spent_before = plan, plan.budget.spent
         self._tails = [LogTail(plan.workspace.store, each) for each in {m.id for m in models}]
         self._is_priced = all(model.prices for model in models)
         self._is_batched = any(model.capabilities.batched for model in models)
-        self._evaluations = [PartialScore(group, plan, run) for group in plan.groups]
-        self._needing = defaultdict[str, list[PartialScore]](list)  # By the request's key.
+        self._evaluations = [
+            PartialScore(group, plan, run) if run else Tally(group, plan) for group in plan.groups
+        ]
+        self._needing = defaultdict[str, list[Tally]](list)  # By the request's key.
         for evaluation in self._evaluations:
             for key in evaluation.places:
                 self._needing[key].append(evaluation)
@@ -102,7 +107,7 @@ class _Watcher:
                 self._unanswered[request.key] = request, pace
                 pace.left[request.key] = likely_tokens(request) + 1
         self._cost = 0.0
-        self._latest: PartialScore | None = None
+        self._latest: Tally | None = None
 
     def look(self, bar: Any, seconds: float) -> None:
         """Take in new replies, score them for at most so many CPU seconds, and show the result."""

@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 DOCUMENT_BREAK = "\n\n---\n\n"
 CUT_MARK = " …\n\n"
@@ -57,6 +57,30 @@ def sentences_of(text: str) -> Iterator[str]:
     """The whole text, in sentences."""
     places = [0, *(found.end() for found in _SENTENCE.finditer(text)), len(text)]
     return (text[start:end] for start, end in itertools.pairwise(places) if start < end)
+
+
+def sentence_runs(
+    text: str, cost: Callable[[str], float], most: int, longest: int
+) -> Iterator[str]:
+    """The whole text, in runs of sentences that cost at `most` so much.
+
+    A sentence that costs more than the `longest` is divided, as in Thai, which has no full stop.
+    """
+
+    def pieces(sentence: str) -> Iterator[str]:
+        if len(sentence) == 1 or cost(sentence) <= longest:
+            yield sentence
+        else:
+            for half in halves(sentence):
+                yield from pieces(half)
+
+    run, size = "", 0.0
+    for piece in itertools.chain.from_iterable(map(pieces, sentences_of(text))):
+        if size + cost(piece) > most and run.strip():
+            yield run
+            run, size = "", 0
+        run, size = run + piece, size + cost(piece)
+    yield run
 
 
 def halves(text: str) -> tuple[str, str]:

@@ -11,7 +11,8 @@ Span = tuple[int, int]
 
 # These answers occur in every document, so finding one does not locate the evidence.
 _YES_OR_NO = {"yes", "no", "true", "false"}
-_SPACED_LETTER = re.compile(rf"(?=[^\W_]){SPACED.pattern}")
+# To ignore case in so wide a range would change nothing, and makes a pattern slow to compile.
+_SPACED_LETTER = re.compile(rf"(?=[^\W_])(?-i:{SPACED.pattern})")
 # A whole number, with or without commas between its thousands; or else one character.
 _PIECE = re.compile(r"(?<![\d.,])([1-9]\d{0,2}(?:(?:,\d{3})+|(?:\d{3})+))(?!,?\d)|(.)")
 _SINGLE, _DOUBLE, _DASHES = "'\u2018\u2019", '"\u201c\u201d', "-\u2010\u2011\u2013\u2014\u2212"

@@ -195,7 +195,7 @@ def _build(declared: Questions, inputs: Inputs, chosen: Sequence[Candidate]) -> 
         build = _build_shared if inputs.spec.shares_haystacks else _build_unshared
         alone, seen = _has_one_document(file), Counter[str]()
         budget = inputs.spec.options.get(baselines.RETRIEVAL_TOKENS)
-        retriever = Retriever(inputs, budget) if budget else None
+        retriever = Retriever(inputs, budget, file.documents) if budget else None
         for question, whole in build(declared, whole_context_inputs(inputs), file, chosen):
             sample = with_retrieval(inputs, retriever, question, whole) if retriever else whole
             document = question.id if alone else question.document

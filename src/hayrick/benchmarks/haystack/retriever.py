@@ -3,7 +3,7 @@
 import functools
 import itertools
 import unicodedata
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 import regex
@@ -16,8 +16,9 @@ from hayrick.benchmarks.haystack.boundaries import (
     UNSPACED,
     halves,
     opening_of,
-    sentences_of,
+    sentence_runs,
 )
+from hayrick.benchmarks.haystack.own_documents import Documents
 from hayrick.core.samples import Inputs
 
 _PASSAGE_TOKENS, _FEWEST_PASSAGES = 200, 4  # A small budget gets shorter passages.
@@ -35,9 +36,12 @@ class _Passage:
 class Retriever:
     """It knows a haystack and a query, and nothing of the answer or the evidence."""
 
-    def __init__(self, inputs: Inputs, budget: int) -> None:
+    def __init__(self, inputs: Inputs, budget: int, documents: Documents) -> None:
         self.budget, self._count, self._cost = budget, inputs.tokenizer.count, piece_cost(inputs)
         self._passage_tokens = min(_PASSAGE_TOKENS, budget // _FEWEST_PASSAGES)
+        # A horizontal rule in Markdown looks just like the break between two documents.
+        sections = (documents.text(name).split(DOCUMENT_BREAK) for name in documents.names)
+        self._rules = {_around(*pair) for each in sections for pair in itertools.pairwise(each)}
         # Questions that share a haystack follow one another.
         self._indexed = functools.lru_cache(maxsize=1)(self._index)
 
@@ -53,35 +57,31 @@ class Retriever:
 
     def _index(self, haystack: str) -> tuple[list[_Passage], bm25.Index]:
         """A question that names its document must match all of it, and not only its title."""
-        passages = []
-        for number, document in enumerate(haystack.split(DOCUMENT_BREAK)):
+        passages, size = [], self._passage_tokens
+        for number, document in enumerate(self._documents_in(haystack)):
             opening = opening_of(document)
-            while len(opening) > 1 and 2 * self._cost(opening) > self._passage_tokens:
+            while len(opening) > 1 and 2 * self._cost(opening) > size:
                 opening = halves(opening)[0].strip()
-            first, *rest = self._passages(document)
+            first, *rest = sentence_runs(document, self._cost, size, size)
             passages += [
                 _Passage(first, number, ""),
                 *(_Passage(it, number, opening) for it in rest),
             ]
         return passages, bm25.Index([terms_of(f"{it.opening} {it.text}") for it in passages])
 
-    def _passages(self, document: str) -> Iterator[str]:
-        """The whole text, in runs of whole sentences."""
-        passage, size = "", 0
-        for piece in itertools.chain.from_iterable(map(self._pieces, sentences_of(document))):
-            if size + self._cost(piece) > self._passage_tokens and passage.strip():
-                yield passage
-                passage, size = "", 0
-            passage, size = passage + piece, size + self._cost(piece)
-        yield passage
+    def _documents_in(self, haystack: str) -> list[str]:
+        parts = haystack.split(DOCUMENT_BREAK)
+        documents = [parts[:1]]
+        for before, part in itertools.pairwise(parts):
+            if _around(before, part) not in self._rules:
+                documents.append([])
+            documents[-1].append(part)
+        return list(map(DOCUMENT_BREAK.join, documents))
 
-    def _pieces(self, sentence: str) -> Iterator[str]:
-        """Divide a sentence that is longer than a passage, as in Thai, which has no full stop."""
-        if len(sentence) == 1 or self._cost(sentence) <= self._passage_tokens:
-            yield sentence
-        else:
-            for half in halves(sentence):
-                yield from self._pieces(half)
+
+def _around(before: str, after: str) -> tuple[str, str]:
+    """Enough of the text on each side of a break to recognize it."""
+    return before[-40:], after[:40]
 
 
 def terms_of(text: str) -> list[str]:

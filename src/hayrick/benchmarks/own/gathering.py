@@ -11,15 +11,16 @@ from hayrick.benchmarks.own.hub import hub_table
 from hayrick.benchmarks.own.registry import question_settings
 from hayrick.config.settings import DataSettings, QuestionSettings
 from hayrick.core import console
-from hayrick.core.errors import HayrickError
+from hayrick.core.errors import HayrickError, some_of
 from hayrick.core.files import write_bytes
 from hayrick.core.fingerprint import code_fingerprint
 from hayrick.core.samples import Spec
 from hayrick.core.sources import DOCUMENTS, ORIGINALS, QUESTIONS
 from hayrick.core.text import well_formed
-from hayrick.reading import document_paths, limits, read_document
+from hayrick.reading import document_finder, document_paths, limits, read_document
 from hayrick.reading.documents import document_encoding
 from hayrick.reading.encoding import report_encodings
+from hayrick.reading.folders import holds_questions
 from hayrick.reading.tables import table_encoding
 from hayrick.storage.store import Store
 
@@ -69,13 +70,24 @@ class OwnFiles:
     def _read_folder(self, written: str, encoding: str | None) -> dict[str, str]:
         tables = [self._locate(each.file) for each in self._data.questions.values() if each.file]
         paths = document_paths(self._locate(written), tables)
-        files: dict[str, str] = {}
+        files, find, left_out = dict[str, str](), document_finder(paths), list[str]()
         detected: dict[str, str | None] = {}
         for name, path in console.progress(f"Reading {written}", paths.items(), unit="file"):
             original, shown = self._keep(path), f"{written.rstrip('/')}/{name}"
-            files[DOCUMENTS + name], detected[shown] = self._text_of(original, shown, encoding)
-            if files[DOCUMENTS + name] != original:
+            text, detected[shown] = self._text_of(original, shown, encoding)
+            if holds_questions(path, name, self._store.source(text), find):
+                left_out.append(name)
+                continue
+            files[DOCUMENTS + name] = text
+            if text != original:
                 files[ORIGINALS + name] = original
+        if not files:
+            raise HayrickError(f"{written} holds only tables of questions. Add the documents.")
+        if left_out:
+            console.warn(
+                f"left out of {written}, because they hold questions with their answers: "
+                f"{some_of(left_out, 5)}."
+            )
         if not encoding:
             report_encodings(detected)
         return files
