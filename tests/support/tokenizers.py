@@ -37,6 +37,12 @@ def save_word_tokenizer(folder, special=()):
     return folder
 
 
+def save_llama_word_tokenizer(folder):
+    """The same with its model's type, which lets a new process load it without torch."""
+    (save_word_tokenizer(folder) / "config.json").write_text('{"model_type": "llama"}')
+    return folder
+
+
 def save_tiny_model(folder, seed=0, vocab_size=6, max_position_embeddings=600, **settings):
     """A checkpoint with random weights, which loads and answers in milliseconds."""
     import torch
