@@ -6,6 +6,7 @@ import pytest
 
 import hayrick
 from hayrick.benchmarks import SUITES
+from hayrick.core.text import count_words
 from hayrick.scoring.summaries import suite_means
 from support import kit
 from support.lab import served
@@ -15,7 +16,7 @@ TASKS = [task.name for task in SUITES["helm"].tasks]
 
 
 def facts(row):
-    words = sum(len(turn["content"].split()) for turn in row["messages"])
+    words = sum(count_words(turn["content"]) for turn in row["messages"])
     return kit.prompt_facts(row) | {"words": words}
 
 
@@ -41,16 +42,14 @@ def test_every_score_matches():
     )
 
 
-def test_built_haystacks_hold_the_same_prompts(lab, mirror, scripted_server):
-    lab.run(["helm"], served(scripted_server()), lengths="8k", mirror=mirror, until="build")
+def test_pitfall_9_haystacks_and_requests_equal_the_reference_byte_for_byte(
+    lab, mirror, scripted_server
+):
+    server = scripted_server()
+    lab.run(["helm"], served(server), lengths="8k", mirror=mirror)
     for task in TASKS:
         built = hayrick.dataset(task, workspace=lab.root)
         assert [facts(row) for row in built] == expected(task, 8192)
-
-
-def test_pitfall_9_requests_equal_the_reference_byte_for_byte(lab, mirror, scripted_server):
-    server = scripted_server()
-    lab.run(["helm"], served(server), lengths="8k", mirror=mirror)
     sent = {json.dumps(call.body["messages"], sort_keys=True): call.body for call in server.calls}
     budgets = dict(zip(TASKS, (100, 100, 40, 1200, 2000), strict=True))
     for task, max_tokens in budgets.items():

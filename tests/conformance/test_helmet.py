@@ -15,7 +15,7 @@ from hayrick.sources.fetch import fetch_all
 from hayrick.storage.store import Store
 from hayrick.tokens.tokenizer import EstimatingTokenizer
 from support import kit
-from support.tokenizers import SMOL, base_tokenizer, hub_tokenizer, reference_tokenizer
+from support.tokenizers import SMOL, base_tokenizer, hub_tokenizer, tokens_sent
 
 NAMES = [task.name for task in expand(["helmet"])]
 
@@ -28,14 +28,6 @@ def exported(task, tokenizer, mirror):
     return list(hayrick.export(task, length="8k", samples=5, tokenizer=tokenizer, mirror=mirror))
 
 
-def tokens_of(row):
-    tokenizer = reference_tokenizer(SMOL)
-    if "prompt" in row:
-        return len(tokenizer.encode(row["prompt"]))
-    encoded = tokenizer.apply_chat_template(row["messages"], add_generation_prompt=True)
-    return len(encoded["input_ids"])
-
-
 @pytest.mark.parametrize("task", NAMES)
 def test_prompts(task, mirror, tmp_path):
     wanted, rows = recorded("prompts", task), exported(task, hub_tokenizer(SMOL), mirror)
@@ -44,7 +36,7 @@ def test_prompts(task, mirror, tmp_path):
         (r["position"], r["source_id"], r["references"], "messages" in r, kit.prompt_digest(r))
         for r in rows
     ] == [(w["position"], w["source_id"], w["references"], w["chat"], w["sha256"]) for w in wanted]
-    assert [tokens_of(row) for row in rows] == [w["tokens"] for w in wanted]
+    assert [tokens_sent(row) for row in rows] == [w["tokens"] for w in wanted]
     if wanted[0]["chat"]:
         base = exported(task, base_tokenizer(SMOL, tmp_path / "base"), mirror)
         assert list(map(kit.prompt_digest, base)) == [w["sha256_base"] for w in wanted]

@@ -11,7 +11,7 @@ import hayrick
 from hayrick.benchmarks import SUITES
 from hayrick.benchmarks.ruler.aggregates import THRESHOLD, over_lengths
 from support import kit, solvers
-from support.tokenizers import SMOL, hub_tokenizer, reference_tokenizer
+from support.tokenizers import SMOL, hub_tokenizer, tokens_sent
 
 TASKS = [task.name for task in SUITES["ruler"].tasks]
 
@@ -168,10 +168,7 @@ def test_the_longest_haystacks_have_the_size_that_ruler_found(task, mirror):
     name = {"niah_single_2": "context_words", "vt": "noise_lines", "cwe": "distinct_words"}
     shape = recorded("shape.json")["tasks"][f"ruler/{task}"]["131072"]
     assert facts[name.get(task, "needles")] == pytest.approx(shape["searched_size"], rel=0.01)
-    rendered = reference_tokenizer(SMOL).apply_chat_template(
-        row["messages"], add_generation_prompt=True
-    )
-    assert 0.99 <= (len(rendered["input_ids"]) + row["max_tokens"]) / 131072 <= 1
+    assert 0.99 <= (tokens_sent(row) + row["max_tokens"]) / 131072 <= 1
 
 
 def frame(task, text, references):

@@ -1,20 +1,25 @@
 import contextlib
+import functools
 import threading
 from dataclasses import replace
 from pathlib import Path
 
+import botocore.session
 import certifi
 import pytest
 
 from hayrick.core.prompts import Decoding, Prompt, PromptStats, Request
 from hayrick.core.replies import Reply
 from hayrick.engines.settings import parse_model_settings
+from hayrick.inference import batches
 from hayrick.inference.reader import read_reply
 from hayrick.inference.requests import PlannedRequest
 from hayrick.planning.models import resolve_model
 from hayrick.planning.resolve import open_pins
 from support import network
 from support.lab import Lab
+
+SHARED_LOADER = functools.cache(botocore.session.create_loader)
 
 
 @pytest.fixture(autouse=True)
@@ -30,6 +35,13 @@ def one_certificate(tmp_path, monkeypatch):
     first, end, _ = Path(certifi.where()).read_text().partition("-----END CERTIFICATE-----")
     (tmp_path / "one.pem").write_text(f"{first}{end}\n")
     monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "one.pem"))
+
+
+@pytest.fixture(autouse=True)
+def quickly(monkeypatch):
+    """Poll batches sooner, and have botocore parse its description of AWS only once."""
+    monkeypatch.setattr(batches, "FIRST_POLL", 0.01)
+    monkeypatch.setattr(botocore.session, "create_loader", SHARED_LOADER)
 
 
 @pytest.fixture

@@ -2,7 +2,6 @@
 
 import pytest
 
-from hayrick.inference import batches
 from support.apis.base import Said
 from support.apis.claude import AnthropicAPI
 from support.apis.gemini import GeminiAPI
@@ -18,12 +17,11 @@ def api(request):
 
 
 @pytest.fixture
-def run(api, lab, custom_task, serve, monkeypatch):
+def run(api, lab, custom_task, serve):
     def run(**settings):
         (score,) = lab.run(task, api.settings(run.server, batch=True, **settings), until="score")
         return score
 
-    monkeypatch.setattr(batches, "FIRST_POLL", 0.01)
     task, run.server = custom_task(PROMPTS), serve(api)
     return run
 

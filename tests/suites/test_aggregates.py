@@ -8,11 +8,15 @@ from hayrick.benchmarks import SUITES
 from hayrick.benchmarks.ruler.aggregates import over_lengths
 from hayrick.benchmarks.ruler.protocol import LENGTHS
 from hayrick.core.replies import OUTCOMES
+from hayrick.provenance.findings import VERIFIED
+from hayrick.provenance.history import current_scores
+from hayrick.provenance.verify import verify
 from hayrick.scoring.records import RunInfo, Summary
 from hayrick.scoring.summaries import suite_means
 from support import solvers
 from support.lab import served
 from support.servers import completion
+from support.summaries import tamper
 
 
 def means(suite, scores, **fields):
@@ -69,7 +73,9 @@ def test_a_mean_that_the_benchmark_does_not_define_is_labelled_or_left_out():
     assert "defines no overall score" in mean.deviations[0]
 
 
-def test_rulers_figures_reach_the_table_the_json_and_the_report(lab, mirror, scripted_server):
+def test_rulers_figures_reach_the_table_the_json_and_the_report_and_verify(
+    lab, mirror, scripted_server
+):
     def solve_the_shorter(call):
         if len(call.prompt) > 6000 and "VAR" in call.prompt:
             return "no idea"
@@ -83,6 +89,10 @@ def test_rulers_figures_reach_the_table_the_json_and_the_report(lab, mirror, scr
     assert figures["wavg_dec"] == pytest.approx((2 * short + long) / 3)
     assert f"effective length {figures['effective_length']}" in lab.hayrick("scores").stdout
     assert "effective length" in (lab.root / "data/report/scores.md").read_text()
+    overall = current_scores(lab.workspace)[-1]
+    assert verify([lab.workspace.store], overall.score_id).status == VERIFIED
+    problem = tamper(lab, overall, lambda row: row["figures"].update(effective_length=">3K"))
+    assert "its figures" in problem
 
 
 def test_longbenchs_breakdowns_reach_the_table_the_json_and_the_report(

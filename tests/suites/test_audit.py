@@ -1,17 +1,16 @@
 """Scores of the four suites can be rebuilt from what is stored, their further figures too."""
 
-import json
 import shutil
 
 import pytest
 
 from hayrick.benchmarks.sentences import PUNKT
 from hayrick.provenance.findings import VERIFIED
-from hayrick.provenance.history import current_scores
 from hayrick.provenance.verify import verify
 from hayrick.tokens.encodings import ENCODINGS
 from support.lab import served
 from support.stand_ins import mirror_with, punkt_archive, tiktoken_file
+from support.summaries import tamper
 from support.tokenizers import SMOL, hub_tokenizer
 
 
@@ -45,24 +44,7 @@ def test_a_clone_without_the_mirror_falls_back_as_the_first_run_did(
     assert lab.run() == first
 
 
-def tamper(lab, score, change):
-    path = lab.workspace.store.score(score.score_id)
-    record = json.loads(path.read_bytes())
-    change(record["summary"])
-    path.unlink()
-    path.write_text(json.dumps(record))
-    return verify([lab.workspace.store], score.score_id).problem
-
-
 def test_an_altered_breakdown_is_found(lab, mirror, scripted_server):
     model = served(scripted_server())
     (score,) = lab.run(["longbench_v2/no_context"], model, samples=4, mirror=mirror)
     assert "its breakdown" in tamper(lab, score, lambda row: row["breakdown"][0].update(score=1.0))
-
-
-def test_rulers_result_over_lengths_is_verified(lab, mirror, scripted_server):
-    lab.run(["ruler"], served(scripted_server()), lengths=["2k", "3k"], samples=1, mirror=mirror)
-    overall = current_scores(lab.workspace)[-1]
-    assert verify([lab.workspace.store], overall.score_id).status == VERIFIED
-    problem = tamper(lab, overall, lambda row: row["figures"].update(effective_length=">3K"))
-    assert "its figures" in problem

@@ -22,7 +22,7 @@ from hayrick.core.errors import HayrickError
 from support import solvers
 from support.lab import served
 from support.stand_ins import mirror_with, punkt_archive
-from support.tokenizers import GPT2, SMOL, T5, hub_tokenizer, reference_tokenizer
+from support.tokenizers import GPT2, SMOL, T5, hub_tokenizer, reference_tokenizer, tokens_sent
 
 TASKS = [task.name for task in SUITES["ruler"].tasks]
 SYNTHETIC = [task for task in TASKS if "qa" not in task]
@@ -41,15 +41,6 @@ def solved(rows):
     replies = (", ".join(solvers.solve(row["task"], solvers.text_of(row))) for row in rows)
     graded = hayrick.grade({**r, "response": reply} for r, reply in zip(rows, replies, strict=True))
     return [row["score"] for row in graded]
-
-
-def tokens_sent(row, name):
-    tokenizer = reference_tokenizer(name)
-    if "prompt" in row:
-        return len(tokenizer.encode(row["prompt"]))
-    return len(
-        tokenizer.apply_chat_template(row["messages"], add_generation_prompt=True)["input_ids"]
-    )
 
 
 @pytest.mark.parametrize("name", [SMOL, GPT2, T5])

@@ -2,7 +2,6 @@
 
 import functools
 import json
-import shutil
 from pathlib import Path
 
 import pytest
@@ -20,7 +19,7 @@ from hayrick.tokens.pieces import PieceCounter, seam_characters
 from hayrick.tokens.pins import Pins
 from hayrick.tokens.tokenizer import PLAIN_CLASSES, ModelTokenizer, encode_prompt, load_tokenizer
 from support.stand_ins import tiktoken_file
-from support.tokenizers import GPT2, SMOL, T5, hub_tokenizer, reference_tokenizer
+from support.tokenizers import GPT2, SMOL, T5, copy_tokenizer, hub_tokenizer, reference_tokenizer
 
 AWKWARD = [
     " ",
@@ -122,7 +121,7 @@ def test_the_stored_tokenizer_is_the_one_that_transformers_gives_the_model(
 ):
     from transformers import AutoTokenizer
 
-    folder = Path(shutil.copytree(hub_tokenizer(SMOL), tmp_path / "model"))
+    folder = copy_tokenizer(SMOL, tmp_path / "model")
     named = "PreTrainedTokenizerFast" if named == "PreTrainedTokenizer" else named
     own = json.loads((folder / "tokenizer_config.json").read_text())
     (folder / "tokenizer_config.json").write_text(json.dumps({**own, "tokenizer_class": named}))

@@ -1,6 +1,9 @@
-"""A task's summary with a given score, for testing the rules that combine them."""
+"""Summaries of scores: made up, to test the rules that combine them, or altered in a store."""
+
+import json
 
 from hayrick.core.replies import OUTCOMES
+from hayrick.provenance.verify import verify
 from hayrick.scoring.records import Summary
 
 
@@ -21,3 +24,13 @@ def summary(task, length, score):
         official=True,
         deviations=[],
     )
+
+
+def tamper(lab, score, change):
+    """Change a stored summary, and give the problem that verifying it then finds."""
+    path = lab.workspace.store.score(score.score_id)
+    record = json.loads(path.read_bytes())
+    change(record["summary"])
+    path.unlink()
+    path.write_text(json.dumps(record))
+    return verify([lab.workspace.store], score.score_id).problem

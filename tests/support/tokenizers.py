@@ -76,10 +76,25 @@ def reference_tokenizer(name):
     return import_transformers().AutoTokenizer.from_pretrained(hub_tokenizer(name))
 
 
+def copy_tokenizer(name, folder):
+    """A copy to edit, without the weights that may be cached beside it."""
+    shutil.copytree(hub_tokenizer(name), folder, ignore=shutil.ignore_patterns("*.safetensors"))
+    return folder
+
+
 def base_tokenizer(name, folder):
     """A real tokenizer without its chat template, as a base model has it."""
-    shutil.copytree(hub_tokenizer(name), folder, ignore=shutil.ignore_patterns("*.safetensors"))
+    copy_tokenizer(name, folder)
     settings = json.loads((folder / "tokenizer_config.json").read_text())
     del settings["chat_template"]
     (folder / "tokenizer_config.json").write_text(json.dumps(settings))
     return str(folder)
+
+
+def tokens_sent(row, name=SMOL):
+    """The tokens of an exported row, as transformers counts the whole of it."""
+    tokenizer = reference_tokenizer(name)
+    if "prompt" in row:
+        return len(tokenizer.encode(row["prompt"]))
+    encoded = tokenizer.apply_chat_template(row["messages"], add_generation_prompt=True)
+    return len(encoded["input_ids"])

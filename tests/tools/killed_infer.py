@@ -7,6 +7,7 @@ It runs once to the end. Then for each number that it reads, it runs again and i
 step. It prints each exit status.
 """
 
+import gc
 import itertools
 import json
 import os
@@ -19,6 +20,7 @@ import httpx2
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from hayrick import benchmarks
+from hayrick.inference import batches
 from hayrick.storage.replies import ReplyLog
 from support import network
 from support.lab import Lab
@@ -55,6 +57,8 @@ def run(lab, kill_at):
 
 
 def main(root, prompts):
+    gc.disable()  # In a fork, a collection would copy every page.
+    batches.FIRST_POLL = 0.01
     task, lab = make_task(json.loads(Path(prompts).read_text())), Lab(Path(root), init=False)
     benchmarks.TASKS[task.name] = task
     lab.stage("infer")  # So that each fork has its libraries loaded.

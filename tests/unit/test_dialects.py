@@ -148,11 +148,16 @@ ENDINGS = ["stop", "length", "error", "abort", "content_filter", "tool_calls", "
 ODD_VALUES = [MISSING, None, 0, -1, 1, 10**30, 2.5, True, [], {}, [None], {"error": "x"}]
 
 
-@settings(max_examples=1500)
-@given(st.data())
-def test_no_mutation_of_a_real_response_scores_what_the_model_did_not_write(data):
+@pytest.fixture(scope="module")
+def exchanges():
     files = sorted((kit.require() / "conformance/wire").glob("*.json"))
-    recorded = json.loads(data.draw(st.sampled_from(files)).read_bytes())
+    return st.sampled_from([json.loads(file.read_bytes()) for file in files])
+
+
+@settings(max_examples=1500)
+@given(data=st.data())
+def test_no_mutation_of_a_real_response_scores_what_the_model_did_not_write(exchanges, data):
+    recorded = data.draw(exchanges)
     body = copy.deepcopy(recorded["body"])
     written = dig(body, "choices", 0, "message", "content") or dig(body, "choices", 0, "text")
     status = data.draw(st.sampled_from([recorded["status"]] * 6 + [200, 204, 302, 400, 403, 500]))

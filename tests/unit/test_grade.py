@@ -1,8 +1,12 @@
 import gzip
+import io
 import json
+import sys
+from types import SimpleNamespace
 
 import pytest
 
+from hayrick.cli import main
 from support.lab import command
 
 ROWS = [
@@ -11,6 +15,20 @@ ROWS = [
     {"task": "helm/ruler_squad", "response": None, "references": ["Paris"]},
 ]
 LINES = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in ROWS)
+
+
+@pytest.fixture
+def grade(capsys, monkeypatch):
+    """Run `hayrick grade` in this process."""
+
+    def run(*words, stdin="", status=0):
+        piped = io.BufferedReader(io.BytesIO(stdin.encode()))
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(piped))
+        assert main(["grade", *words]) == status
+        stdout, stderr = capsys.readouterr()
+        return SimpleNamespace(stdout=stdout, stderr=stderr)
+
+    return run
 
 
 def scores(output):
@@ -29,15 +47,15 @@ def scores(output):
     ],
     ids=["clean", "windows", "powershell", "array", "gzip", "edited"],
 )
-def test_files_as_people_save_them(content, tmp_path):
+def test_files_as_people_save_them(content, tmp_path, grade):
     (tmp_path / "replies.jsonl").write_bytes(content)
-    assert scores(command("hayrick", "grade", "replies.jsonl").stdout) == [1, 0, None]
+    assert scores(grade("replies.jsonl").stdout) == [1, 0, None]
 
 
-def test_a_file_that_is_not_utf8_is_named_and_may_hold_nan(tmp_path):
+def test_a_file_that_is_not_utf8_is_named_and_may_hold_nan(tmp_path, grade):
     content = LINES.replace("\u2028", "").replace('"extra": null', '"cost": NaN')
     (tmp_path / "replies.jsonl").write_bytes(content.encode("cp1252"))
-    done = command("hayrick", "grade", "replies.jsonl")
+    done = grade("replies.jsonl")
     assert scores(done.stdout) == [1, 0, None]
     assert "not UTF-8, and were read as cp1252: replies.jsonl." in done.stderr
 
@@ -61,20 +79,20 @@ def test_exported_rows_with_a_response_are_valid_input():
         ('{"task": "helm/ruler_squad", "response": "", "references": []}', "'references'"),
     ],
 )
-def test_a_bad_row_is_named_and_nothing_is_printed(line, message):
-    done = command("hayrick", "grade", "-", stdin=LINES + line, status=2)
+def test_a_bad_row_is_named_and_nothing_is_printed(line, message, grade):
+    done = grade("-", stdin=LINES + line, status=2)
     assert done.stderr.startswith("error: standard input, line 4: ")
     assert message in done.stderr
     assert (done.stdout, done.stderr.count("\n")) == ("", 1)
 
 
-def test_right_replies_that_lose_to_their_form_are_marked_and_counted():
+def test_right_replies_that_lose_to_their_form_are_marked_and_counted(grade):
     row = {"task": "babilong/qa1", "references": ["garden"], "extra": {"question": "Where?"}}
     replies = ["Garden.", "Let me see. The garden.", "<think>Office?</think>Garden"]
     lines = "".join(json.dumps(row | {"response": reply}) + "\n" for reply in replies)
-    done = command("hayrick", "grade", "-", stdin=lines)
+    done = grade("-", stdin=lines)
     assert scores(done.stdout) == [1, 0, 1]
     assert ["lost_to_form" in line for line in done.stdout.splitlines()] == [False, True, False]
     assert "1 of 3 replies are right but misformatted" in done.stderr
-    whole = command("hayrick", "grade", "-", "--keep-reasoning", stdin=lines)
+    whole = grade("-", "--keep-reasoning", stdin=lines)
     assert scores(whole.stdout) == [1, 0, 0]

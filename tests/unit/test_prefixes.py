@@ -94,15 +94,17 @@ def test_a_prefix_is_exactly_shared_and_leaves_no_blank_part(seed, kind):
         assert all(part.text.strip() for _, parts in turns if len(parts) > 1 for part in parts)
         assert sum(p.marked for _, parts in turns for p in parts) == min(len(request.prefixes), 4)
         assert len(request.prefixes) <= (1 if kind == "explicit" else 40)
+        placed, end = [], 0
+        for role, parts in turns:
+            for part in parts:
+                end += len(part.text)
+                placed.append((role, end, part.text))
+            end += 1
+        length = len(Prompt(request.prompt.messages).text)
         for prefix in request.prefixes:
-            assert prefix.length < len(Prompt(request.prompt.messages).text)
-            before, start = [], 0
-            for role, parts in turns:
-                for part in parts:
-                    start += len(part.text)
-                    before += [(role, start, part.text)] if start <= prefix.length else []
-                start += 1
-            openings.setdefault(prefix.id, []).append(tuple(before))
+            assert prefix.length < length
+            before = tuple(each for each in placed if each[1] <= prefix.length)
+            openings.setdefault(prefix.id, []).append(before)
     assert sum(bool(planned.prefixes) for planned in requests) > 20
     assert all(len(same) > 1 and len(set(same)) == 1 for same in openings.values())
 

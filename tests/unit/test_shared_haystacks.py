@@ -184,5 +184,5 @@ def test_questions_that_would_spoil_each_other_never_share_and_a_common_one_is_d
 
 
 def test_too_few_questions_are_refused_with_the_number_needed():
-    with pytest.raises(SharingError, match=r"takes 1\d whose evidence .* only 6 were found"):
+    with pytest.raises(SharingError, match=r"needs 1\d questions whose .* only 6 were found"):
         build(question_task(), 8192, firms(6, 200), questions_per_haystack=5)

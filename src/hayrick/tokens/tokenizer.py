@@ -123,7 +123,11 @@ class ModelTokenizer:
     def encode_ends(self, text: str, tokens: int) -> tuple[int, list[int]]:
         with self._lock:
             count, ends = self._pieces.abridge(text, tokens)
-            return count + len(self.loaded.encode("")), list(self.loaded.encode(ends))
+            count += len(self.loaded.encode(""))
+            if self._trusted or not hasattr(self.loaded, "backend_tokenizer"):
+                return count, list(self.loaded.encode(ends))
+            # The same ids, without the character offsets that take a third of the time.
+            return count, self.loaded.backend_tokenizer.encode_batch_fast([ends])[0].ids
 
     def span(self, text: str, index: int) -> tuple[int, int]:
         """The characters of one of a text's tokens, counting the special ones that are added.
