@@ -4,14 +4,21 @@ import json
 import os
 import shutil
 import sys
+import threading
 import urllib.request
 
 import pytest
 
 from hayrick.core.servers import Service, free_port
-from support.lab import Lab, command, served, wait_until
+from support.forked import ForkedLab
+from support.lab import command, served, wait_until
 
 TASK = "helm/infinitebench_mc"
+
+
+@pytest.fixture
+def lab(tmp_path):
+    return ForkedLab(tmp_path / "workspace")
 
 
 @pytest.fixture(params=["folder", "s3"])
@@ -47,7 +54,7 @@ def commit_results(lab, message):
 
 
 def test_a_fresh_clone_verifies_every_score_and_sends_nothing(
-    add_remote, lab, mirror, fault_server, prefect, tmp_path
+    add_remote, lab, mirror, fault_server, tmp_path
 ):
     server, own_mirror = fault_server("--reply", "A"), tmp_path / "mirror"
     for name in ("infinitebench", "wording"):
@@ -66,7 +73,7 @@ def test_a_fresh_clone_verifies_every_score_and_sends_nothing(
     shutil.rmtree(lab.root)
     server.restart("--reply", "A")
 
-    clone = Lab(tmp_path / "clone", init=False)
+    clone = ForkedLab(tmp_path / "clone", init=False)
     assert "dvc pull" in clone.dvc("repro", status=255).stderr
     clone.dvc("pull")
     assert clone.scores() == [latest]
@@ -88,7 +95,7 @@ def test_a_score_on_another_branch_is_found_without_a_checkout(lab, fault_server
     commit_results(lab, "Evaluate")
     lab.dvc("push")
     command("git", "clone", "--branch", start, lab.root, tmp_path / "clone")
-    clone = Lab(tmp_path / "clone", init=False)
+    clone = ForkedLab(tmp_path / "clone", init=False)
     assert [row["score_id"] for row in clone.scores("--rev", "origin/side")] == [score.score_id]
     assert clone.hayrick("audit", score.score_id[:8], "--verify").stdout.endswith(" verified\n")
     assert clone.git("status", "--porcelain") == ""
@@ -98,24 +105,32 @@ def disk_use(folder):
     return sum({path.stat().st_ino: path.stat().st_size for path in folder.rglob("*")}.values())
 
 
-def test_gc_frees_old_haystacks_and_keeps_all_that_scores_need(lab, mirror, fault_server, prefect):
-    server = fault_server("--latency", 0.5)
+def test_gc_frees_old_haystacks_and_keeps_all_that_scores_need(
+    lab, mirror, scripted_server, prefect
+):
+    server, answer = scripted_server(), threading.Event()
     lab.configure(TASK, served(server), mirror=mirror)
     lab.dvc("repro", "build")
     (old,) = lab.run(TASK, served(server), samples=4, mirror=mirror)
 
     # While a run is in progress, an audit works and a second run or gc is refused.
-    lab.configure("haystack/needle", served(server, concurrency=1), lengths=512, samples=25)
+    server.script = lambda _call: answer.wait(300) and "ok"
+    lab.configure("haystack/needle", served(server), lengths=512, samples=25)
+    lab.dvc("repro", "validate")
     run = lab.start("dvc", "repro")
-    wait_until(lambda: server.requests > 4)
-    for words in (("run", "--samples", 3), ("gc", "--yes")):
-        assert "Wait for" in lab.hayrick(*words, status=2).stderr
-    lab.hayrick("audit", old.score_id, "--verify")
-    assert run.communicate()[0].count("haystack/needle") > 0
+    try:
+        wait_until(lambda: len(server.calls) > 4)
+        for words in (("run", "--samples", 3), ("gc", "--yes")):
+            assert "Wait for" in lab.hayrick(*words, status=2).stderr
+        lab.hayrick("audit", old.score_id, "--verify")
+    finally:
+        answer.set()
+        output = run.communicate()[0]
+    assert "haystack/needle" in output
     assert (run.returncode, lab.scores()[0]["samples"]) == (0, 25)
 
     before, replies = disk_use(lab.root), lab.replies()
-    listed = json.loads(lab.hayrick("gc", "--json", stdin="").stdout)
+    listed = json.loads(lab.hayrick("gc", "--json").stdout)
     assert (listed[0]["kind"], disk_use(lab.root) >= before) == (
         "haystacks of earlier settings",
         True,
@@ -142,7 +157,7 @@ def test_merging_two_peoples_results_keeps_both(lab, fault_server, tmp_path):
     lab.dvc("remote", "add", "--default", "shared", tmp_path / "remote")
     commit_results(lab, "Add a remote")
     command("git", "clone", lab.root, tmp_path / "other")
-    other = Lab(tmp_path / "other", init=False)
+    other = ForkedLab(tmp_path / "other", init=False)
     both = {evaluate(lab, 2), evaluate(other, 3)}
     other.git("pull", "--no-rebase", "--no-edit", "--strategy-option", "theirs")
     other.dvc("pull")

@@ -9,15 +9,16 @@ import hayrick
 from hayrick.data.haystacks import read_haystack
 from hayrick.provenance.findings import EARLIER
 from support.batch_provider import BatchProvider
+from support.forked import ForkedLab
 from support.kit import CHECKOUT
-from support.lab import Lab, served
+from support.lab import command, served
 
 
 @pytest.fixture
 def old(tmp_path):
     with tarfile.open(CHECKOUT / "tests/fixtures/workspace-1.tar.gz") as archive:
         archive.extractall(tmp_path, filter="data")
-    lab = Lab(tmp_path / "workspace", init=False)
+    lab = ForkedLab(tmp_path / "workspace", init=False)
     lab.git("init")
     return lab
 
@@ -48,11 +49,12 @@ def test_it_runs_from_its_archive_with_the_server_gone(upgrade, old):
     before, replies = old.scores(), responses(old)
     (old.root / ".hayrick").rename(old.root / "elsewhere")
     if upgrade == "by init":
-        assert "hayrick init --upgrade" in old.dvc("repro", status=255).stderr
+        assert "hayrick init --upgrade" in command("dvc", "repro", cwd=old.root, status=255).stderr
         old.hayrick("init", "--upgrade")
         old.dvc("repro")
     else:
-        old.hayrick("run")
+        old.spare_bundling()
+        command("hayrick", "run", cwd=old.root)
     assert not [*old.root.rglob("*.new"), *old.root.glob("stages"), *old.root.glob("flows")]
     after, kept = old.scores(), ("model", "task", "length", "dataset_id", "score", "complete")
     assert [[row[k] for k in kept] for row in after] == [[row[k] for k in kept] for row in before]
