@@ -74,6 +74,15 @@ def test_new_weights_are_asked_afresh_and_old_ones_are_known_again(shown_by, run
     assert run() == (first, 0)
 
 
+def test_the_first_answer_after_each_start_does_not_hide_new_weights(run):
+    def start(shift):
+        uncached = iter([with_logprobs(shift + 0.25)])
+        run.server.probe = lambda call: next(uncached, with_logprobs(shift))(call)
+        return run()[1]
+
+    assert [start(0), start(0), start(0.1), start(0.1)] == [5, 0, 5, 0]
+
+
 @pytest.mark.parametrize("noise", ["log-probabilities", "text", "no answer", "a new start"])
 def test_an_unchanged_noisy_server_is_not_bought_again(noise, run):
     rng, server = random.Random(1), run.server

@@ -116,9 +116,10 @@ def distance(first: Answer, second: Answer) -> float:
 def are_alike(known: Sequence[Answer], now: Sequence[Answer], tolerance: float) -> bool:
     """Whether two sets of answers can come from one model. True if either set is empty.
 
-    The median leaves out an odd one, such as the first answer, made without the prefix cache.
+    The first of each set does not count towards the noise. It is made without the prefix cache, and
+    with quantized weights that moves it about as far as a light fine-tuning does.
     """
-    pairs = (pair for each in (known, now) for pair in itertools.combinations(each, 2))
+    pairs = (pair for each in (known, now) for pair in itertools.combinations(each[1:], 2))
     noise = statistics.median_low([*itertools.starmap(distance, pairs)] or [0.0])
     nearest = min(itertools.starmap(distance, itertools.product(known, now)), default=0.0)
     return nearest <= max(tolerance, noise)
