@@ -44,9 +44,12 @@ def serve(cron: str) -> None:
 
 def dashboard() -> None:
     """Serve Prefect's pages from the workspace's database, unless its runs go to another server."""
-    from hayrick.flows.database import database_of
+    from hayrick.flows.database import database_of, prepare_database
 
-    with connected(whole_server_in=database_of(Workspace.find()).parent) as server:
+    database = database_of(Workspace.find())
+    if not (database.exists() or get_current_settings().api.url):
+        prepare_database(database)  # The server would take twice as long to start without it.
+    with connected(whole_server_in=database.parent) as server:
         if not server.password:
             _announce(server, "This workspace uses a Prefect server of your own.", "")
             return
