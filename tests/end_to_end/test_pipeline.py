@@ -1,4 +1,8 @@
-"""The commands, through real DVC and a real Prefect server."""
+"""The commands, through real DVC and a real Prefect server.
+
+`command` and `lab.start` start new processes, whose stages send through Prefect. The lab's other
+commands are forked.
+"""
 
 import hashlib
 import json
@@ -10,9 +14,14 @@ import httpx
 import psutil
 import pytest
 
-from support.lab import is_running, served, wait_until
+from hayrick.versioning.template import stage_names
+from support.forked import Forked, ForkedLab, forked_command
+from support.lab import command, is_running, served, wait_until
 
-SMALL = {"lengths": 512, "samples": 10}
+
+@pytest.fixture
+def lab(lab):
+    return ForkedLab(lab.root, init=False)
 
 
 def stages_run(output):
@@ -21,17 +30,10 @@ def stages_run(output):
 
 def test_helm_at_full_size(lab, mirror, fault_server, prefect):
     server = fault_server()
-    flags = (
-        "--task",
-        "helm",
-        "--mirror",
-        mirror,
-        "--model",
-        "openai:first",
-        "--base-url",
-        server.url,
-    )
-    table = lab.hayrick("run", *flags).stdout
+    model = ("--model", "openai:first", "--base-url", server.url)
+    run = ("hayrick", "run", "--task", "helm", "--mirror", mirror, *model)
+    lab.spare_bundling()
+    table = command(*run, cwd=lab.root).stdout
     scores = lab.scores()
     assert [(s["samples"], s["length"], s["complete"], s["official"]) for s in scores] == [
         (samples, 131072, True, False) for samples in (100, 100, 100, 9, 100)
@@ -76,7 +78,7 @@ def test_helm_at_full_size(lab, mirror, fault_server, prefect):
         )
     )
 
-    assert lab.hayrick("run", *flags).stdout == table
+    assert command(*run, cwd=lab.root).stdout == table
     assert stages_run(lab.dvc("repro").stdout) == ["resolve"]
     assert server.requests == 409
 
@@ -93,8 +95,10 @@ def test_plain_dvc_retries_failures_and_serves_metrics_plots_and_experiments(
     lab, fault_server, prefect
 ):
     server = fault_server("--quota", 6)
-    lab.configure("haystack/needle", served(server), lengths=512, samples=8)
-    failed = lab.hayrick("run", status=1)
+    for samples in (9, 8):  # The runs then need not load Great Expectations.
+        lab.run("haystack/needle", served(server), lengths=512, samples=samples, until="validate")
+    lab.spare_bundling()
+    failed = command("hayrick", "run", cwd=lab.root, status=1)
     assert "6 of 8" in failed.stdout
     assert "2 samples: the quota or credit is spent" in failed.stderr
     server.restart()
@@ -109,7 +113,7 @@ def test_plain_dvc_retries_failures_and_serves_metrics_plots_and_experiments(
     lab.git("commit", "-m", "Evaluate")
     lab.git("config", "user.name", "Test")
     lab.git("config", "user.email", "test@localhost")
-    lab.dvc("exp", "run", "--temp", "-S", "data.samples=9")
+    command("dvc", "exp", "run", "--temp", "-S", "data.samples=9", cwd=lab.root)
     assert server.requests == 3  # The temporary checkout shares the store.
     lab.dvc("exp", "run", "-S", "data.samples=10")
     assert (server.requests, lab.scores()[0]["samples"]) == (4, 10)
@@ -123,6 +127,7 @@ def test_pitfall_21_a_killed_run_sends_only_what_is_missing(
     monkeypatch.delenv("SHELL", raising=False)  # As in a container; DVC then takes /bin/sh.
     server = fault_server("--latency", 1)
     lab.configure("haystack/needle", served(server, concurrency=16), lengths=512, samples=100)
+    lab.dvc("repro", "validate")
     run = lab.start("hayrick", "run")
     wait_until(lambda: server.stats["completed"] >= 48)
     children = psutil.Process(run.pid).children(recursive=True)
@@ -141,7 +146,8 @@ def test_pitfall_21_a_killed_run_sends_only_what_is_missing(
         assert (run.returncode, output.count("Interrupted")) == (130, 1)
 
     server.restart()
-    lab.hayrick("run")
+    lab.spare_bundling()
+    (command if ending == "kill all" else forked_command)("hayrick", "run", cwd=lab.root)
     (resumed,) = lab.scores()
     assert (server.requests, resumed["outcomes"]["ok"]) == (100 - stored, 100)
     shutil.rmtree(lab.root / ".hayrick")
@@ -164,35 +170,23 @@ def test_sending_stops_cleanly_when_nobody_reads_the_output(ending, lab, fault_s
     assert len(lab.replies()) == server.requests < 100
 
 
-def test_a_run_completes_after_a_kill_at_each_stage(lab, fault_server, prefect):
+def test_a_run_completes_after_a_kill_at_each_stage(lab, fault_server):
     server = fault_server()
-    lab.configure("haystack/needle", served(server), **SMALL)
-    for stage in (
-        "resolve",
-        "download",
-        "filter",
-        "sample",
-        "build",
-        "validate",
-        "infer",
-        "judge",
-        "score",
-        "report",
-        "check",
-    ):
-        run = lab.start("dvc", "repro")
-        next(line for line in run.stdout if f"hayrick.stages.{stage}" in line)
-        os.killpg(run.pid, signal.SIGKILL)
-        run.communicate()
+    lab.configure("haystack/needle", served(server), lengths=512, samples=10)
+    for stage in stage_names():
+        assert Forked(lab.root, "dvc", "repro", kill_at=stage).wait()[0] == -signal.SIGKILL
     lab.hayrick("run")
     assert (lab.scores()[0]["outcomes"]["ok"], server.requests) == (10, 10)
 
 
 def test_the_embedded_server_starts_once_and_only_when_needed(lab, fault_server):
     server = fault_server()
-    lab.configure("starter", models={"a": served(server), "b": served(server, model="b")}, **SMALL)
-    assert lab.hayrick("run").stderr.count("Starting Prefect") == 1
+    models = {"a": served(server), "b": served(server, model="b")}
+    for samples in (5, 10):  # The runs then need not load Great Expectations.
+        lab.run("starter", models=models, lengths=512, samples=samples, until="validate")
+    lab.spare_bundling()
+    assert command("hayrick", "run", cwd=lab.root).stderr.count("Starting Prefect") == 1
     assert not [p for p in psutil.process_iter(["cwd"]) if p.info["cwd"] == str(lab.root)]
     server.stop()
-    assert "Prefect" not in lab.hayrick("run", "--samples", 5).stderr
+    assert "Prefect" not in command("hayrick", "run", "--samples", 5, cwd=lab.root).stderr
     assert [score["samples"] for score in lab.scores()] == [5] * 4

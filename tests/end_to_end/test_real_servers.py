@@ -44,19 +44,21 @@ def check_every_mode(lab, task, model):
 
 
 def check_the_pipeline(lab, model):
-    lab.configure("haystack/needle", model, lengths=400, samples=2)
+    lab.run("haystack/needle", model, lengths=400, samples=2, until="validate")
+    lab.spare_bundling()
     print(lab.hayrick("run").stdout)
     (score,) = lab.scores()
     assert (score["score"] >= 0.5, score["complete"]) == (True, True)
     assert 2 * 300 < score["usage"]["prompt_tokens"] <= 2 * (400 - 64)
 
 
-@pytest.fixture
-def gguf_file(smol, tmp_path):
+@pytest.fixture(scope="module")
+def gguf_file(smol, tmp_path_factory):
     if shutil.which("llama-server") is None:
         (pytest.fail if os.environ.get("CI") else pytest.skip)("llama-server is not on the PATH")
     snapshot = hub.download_weights(smol, hub.download_tokenizer(smol).name)
-    command(sys.executable, TOOLS / "make_gguf.py", snapshot, path := tmp_path / "smol.gguf")
+    path = tmp_path_factory.mktemp("gguf") / "smol.gguf"
+    command(sys.executable, TOOLS / "make_gguf.py", snapshot, path)
     yield path
     path.unlink()
 
@@ -93,22 +95,24 @@ def test_llama_cpp_answers_the_anthropic_engine(gguf_file, lab, custom_task):
     assert any(reply.cached_tokens for reply in stored.values())
 
 
-def test_llama_cpp_is_asked_afresh_only_with_other_weights(gguf_file, lab, custom_task):
+def test_llama_cpp_is_asked_afresh_only_with_other_weights(gguf_file, lab, custom_task, tmp_path):
     port, task = free_port(), custom_task([QUESTION], reference="Paris", max_tokens=9)
+    weights = shutil.copyfile(gguf_file, tmp_path / "smol.gguf")
 
     def restart_and_run(threads):
-        with llama_server(gguf_file, port, threads) as model:
+        with llama_server(weights, port, threads) as model:
             (score,) = lab.run(task, model)
         return score.score, len(lab.replies())
 
     assert restart_and_run(1) == restart_and_run(2) == (1, 1)
     # Under the same name and of the same size, so that the listing cannot show it.
     rng = np.random.default_rng(0)
-    for tensor in GGUFReader(gguf_file, "r+").tensors:
+    for tensor in GGUFReader(weights, "r+").tensors:
         if "attn_output" in tensor.name:
-            tensor.data[:] *= rng.normal(1, 0.02, tensor.data.shape).astype(np.float16)
+            tensor.data[:] *= rng.normal(1, 0.02, tensor.data.shape)
     assert restart_and_run(1) == restart_and_run(1) == (1, 2)
     assert len(lab.scores("--all")) == 2
+    weights.unlink()
 
 
 @pytest.fixture

@@ -5,19 +5,27 @@ import json
 import os
 import re
 import signal
+from pathlib import Path
 
 import httpx
 import pytest
 
+from hayrick.flows.database import prepare_database
+from support.forked import ForkedLab
 from support.lab import command, served, wait_until
 from support.tokenizers import save_tiny_model
+
+
+@pytest.fixture
+def lab(lab):
+    return ForkedLab(lab.root, init=False)
 
 
 def search(url, what, **filters):
     return httpx.post(f"{url}/{what}/filter", json=filters, timeout=60).raise_for_status().json()
 
 
-def test_a_cron_schedule_fires_and_picks_up_a_new_checkpoint(lab, tmp_path):
+def test_a_cron_schedule_fires_and_picks_up_a_new_checkpoint(lab, tmp_path, monkeypatch):
     command("git", "init", "--bare", tmp_path / "origin.git")
     lab.git("remote", "add", "origin", tmp_path / "origin.git")
     lab.dvc("remote", "add", "--default", "shared", tmp_path / "remote")
@@ -27,33 +35,35 @@ def test_a_cron_schedule_fires_and_picks_up_a_new_checkpoint(lab, tmp_path):
     lab.run()
     (lab.root / "notes.txt").write_text("unrelated")
     lab.git("add", "notes.txt")
+    save_tiny_model(tmp_path / "step-2", seed=1)
+    (save_tiny_model(tmp_path / "step-3", seed=2) / "model.safetensors").write_bytes(b"half")
 
-    scheduler = lab.start("hayrick", "schedule", "--cron", "* * * * *")
+    (home := Path(os.environ["PREFECT_HOME"])).mkdir(exist_ok=True)
+    prepare_database(home / "prefect.db")  # Quicker than the server's migrations.
+    monkeypatch.setenv("PREFECT_RUNNER_POLL_FREQUENCY", "1")
+    scheduler = lab.start("hayrick", "schedule", "--cron", "* * * * * */15")  # Every 15 seconds.
     try:
         url = next(line for line in scheduler.stdout if "Runs show at" in line).split()[-1] + "/api"
         password = lab.workspace.private / "prefect-password"
         assert (httpx.get(f"{url}/hello").status_code, password.stat().st_mode & 0o077) == (401, 0)
         url = url.replace("://", f"://{password.read_text()}@")
-        save_tiny_model(tmp_path / "step-2", seed=1).rename(lab.root / "checkpoints/step-2")
-        (save_tiny_model(tmp_path / "step-3", seed=2) / "model.safetensors").write_bytes(b"half")
-        (tmp_path / "step-3").rename(lab.root / "checkpoints/step-3")
-        (artifact, *_) = wait_until(
-            lambda: [a for a in search(url, "artifacts") if "step-2" in a["data"]], 600
-        )
-        done = {
-            "id": {"any_": [artifact["flow_run_id"]]},
-            "state": {"type": {"any_": ["COMPLETED"]}},
-        }
-        (run,) = wait_until(lambda: search(url, "flow_runs", flow_runs=done))
+        for name in ("step-2", "step-3"):
+            (tmp_path / name).rename(lab.root / "checkpoints" / name)
+
+        def runs(*states):
+            return search(url, "flow_runs", flow_runs={"state": {"type": {"any_": states}}})
+
+        # One run is enough. Ctrl-C would draw a traceback from the next while it imports Prefect.
+        wait_until(lambda: runs("RUNNING"), pause=0.5)
+        (deployment,) = search(url, "deployments")
+        httpx.post(f"{url}/deployments/{deployment['id']}/pause_deployment").raise_for_status()
+        wait_until(lambda: not runs("PENDING", "RUNNING"), 600, pause=1)
+        (artifact, *_) = [a for a in search(url, "artifacts") if "step-2" in a["data"]]
+        (run,) = [run for run in runs("COMPLETED") if run["id"] == artifact["flow_run_id"]]
         (subflow,) = search(
             url, "flow_runs", flow_runs={"parent_flow_run_id": {"any_": [run["id"]]}}
         )
-        (deployment,) = search(url, "deployments")
         assert httpx.get(f"{url}/flows/{subflow['flow_id']}").json()["name"] == "hayrick-infer"
-        # Ctrl-C would draw a traceback from the next minute's process while it imports Prefect.
-        httpx.post(f"{url}/deployments/{deployment['id']}/pause_deployment").raise_for_status()
-        under_way = {"state": {"type": {"any_": ["PENDING", "RUNNING"]}}}
-        wait_until(lambda: not search(url, "flow_runs", flow_runs=under_way))
     finally:
         os.killpg(scheduler.pid, signal.SIGINT)
         output = scheduler.communicate(timeout=120)[0]
@@ -131,4 +141,4 @@ def test_a_worker_measures_a_hosted_model_afresh_and_fails_on_a_drop(lab, script
     [((), "There is no schedule"), (("--cron", "daily"), "not a cron schedule")],
 )
 def test_a_bad_schedule(flags, message, lab):
-    assert message in lab.hayrick("schedule", *flags, status=2).stderr
+    assert message in command("hayrick", "schedule", *flags, cwd=lab.root, status=2).stderr

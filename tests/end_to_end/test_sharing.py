@@ -17,8 +17,8 @@ TASK = "helm/infinitebench_mc"
 
 
 @pytest.fixture
-def lab(tmp_path):
-    return ForkedLab(tmp_path / "workspace")
+def lab(lab):
+    return ForkedLab(lab.root, init=False)
 
 
 @pytest.fixture(params=["folder", "s3"])

@@ -67,6 +67,7 @@ def watched(tmp_path_factory):
         lab, models = Lab(top / "workspace"), {"good": served(server, model="good")}
         data = {"lengths": [512, 1024], "samples": 12, "questions_per_haystack": 2}
         lab.run("haystack/needle", models=models, until="infer", **data)
+        lab.spare_bundling()
         models[BAD] = served(server, model="bad", concurrency=1)
         lab.configure("haystack/needle", models=models, **data)
         settings = json.loads((lab.root / "params.yaml").read_text())
@@ -79,7 +80,8 @@ def watched(tmp_path_factory):
                 for more, done in ((4, 2), (5, 7)):
                     turns.release(more)
                     wait_until(
-                        lambda done=done: hayrick.status(workspace=lab.root)["done"] == 24 + done
+                        lambda done=done: hayrick.status(workspace=lab.root)["done"] == 24 + done,
+                        pause=0.25,
                     )
                     seen.append(json.loads(lab.hayrick("status", "--json").stdout))
             finally:

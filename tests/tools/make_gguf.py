@@ -1,6 +1,8 @@
 #!/usr/bin/env python3
 """Convert a SmolLM2 snapshot to GGUF, so that tests can serve it with llama.cpp's `llama-server`.
 
+The weights are float32, which conda-forge's build runs twice as fast as float16.
+
 make_gguf.py SNAPSHOT_DIR OUT.gguf      (needs the `gguf` and `numpy` packages)
 """
 
@@ -70,8 +72,7 @@ def convert(snapshot: Path, target: Path) -> None:
             tensor = (
                 tensor.reshape(count, 2, -1, tensor.shape[1]).swapaxes(1, 2).reshape(tensor.shape)
             )
-        dtype = np.float16 if tensor.ndim == 2 else np.float32
-        writer.add_tensor(names.get_name(name, try_suffixes=(".weight",)), np.array(tensor, dtype))
+        writer.add_tensor(names.get_name(name, try_suffixes=(".weight",)), np.asarray(tensor))
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
