@@ -90,22 +90,18 @@ def test_dvcs_advice_is_shown_whole(lab, scripted_server):
     assert (status, "git rm -r --cached" in output) == (2, True)
 
 
-@pytest.mark.parametrize("left", ["write", "read", "half", "empty"])
-def test_what_a_killed_dvc_left_stops_no_run(left, lab, scripted_server):
+def test_what_a_killed_dvc_left_stops_no_run(lab, scripted_server):
+    """The first run writes the replies, and every run writes the plan."""
     lab.configure("haystack/needle", served(scripted_server()), **SMALL)
+    (lab.root / ".dvc/tmp").mkdir(exist_ok=True)
     with subprocess.Popen(["cat"], stdin=subprocess.PIPE, cwd=lab.root) as other_program:
         claim = {"pid": other_program.pid, "cmd": "dvc repro"}
-        note = json.dumps({"write": {str(lab.root / "data/replies"): claim}})
-        notes = {
-            "write": note,
-            "read": json.dumps({"read": {str(lab.root / "data/plan"): [claim]}}),
-            "half": note[:-8],
-            "empty": "",
-        }
-        (lab.root / ".dvc/tmp").mkdir(exist_ok=True)
-        (lab.root / ".dvc/tmp/rwlock").write_text(notes[left])
-        status, output = run(lab)
-    assert status == 0, output
+        writing = json.dumps({"write": {str(lab.root / "data/replies"): claim}})
+        reading = json.dumps({"read": {str(lab.root / "data/plan"): [claim]}})
+        for left in (writing, reading, writing[:-8], ""):
+            (lab.root / ".dvc/tmp/rwlock").write_text(left)
+            status, output = run(lab)
+            assert status == 0, (left, output)
 
 
 @pytest.mark.parametrize(

@@ -45,7 +45,9 @@ def installed(tmp_path, monkeypatch):
     return site
 
 
-def test_an_installed_copy_makes_runs_and_schedules_a_workspace(installed, fault_server, prefect):
+def test_an_installed_copy_makes_runs_and_schedules_a_workspace(
+    installed, fault_server, prefect, monkeypatch
+):
     where = command("python", "-c", "import hayrick.flows as f; print(f.__file__)").stdout
     assert where.startswith(str(installed))
     command("hayrick", "init", "fresh")
@@ -53,12 +55,14 @@ def test_an_installed_copy_makes_runs_and_schedules_a_workspace(installed, fault
     visible = sorted(path.name for path in lab.root.iterdir() if not path.name.startswith("."))
     assert visible == ["dvc.yaml", "params.yaml", "prefect.yaml"]
     lab.configure("starter", served(fault_server()), lengths=512)
+    lab.spare_bundling()
     assert "starter (mean)" in lab.dvc("repro").stdout
 
+    monkeypatch.setenv("PREFECT_RUNNER_POLL_FREQUENCY", "2")
     with lab.start("hayrick", "schedule", "--cron", "0 0 1 1 *") as scheduler:
         try:
             url = f"{prefect}/deployments/name/hayrick-evaluate/fresh"
-            deployment = wait_until(lambda: httpx.get(url).json().get("id"))
+            deployment = wait_until(lambda: httpx.get(url).json().get("id"), pause=0.5)
             httpx.post(f"{prefect}/deployments/{deployment}/create_flow_run", json={})
             assert any("Completed." in line for line in scheduler.stdout)
         finally:

@@ -7,6 +7,7 @@ from support import office
 from support.forked import ForkedLab, forked_command
 from support.kit import CHECKOUT
 from support.own import contracts, reader
+from support.tokenizers import save_llama_word_tokenizer
 
 MANUAL = (CHECKOUT / "docs/own-documents.md").read_text()
 
@@ -15,7 +16,7 @@ def first_block(language):
     return re.search(rf"```{language}\n(.*?)```", MANUAL, re.S)[1]
 
 
-def test_the_manuals_commands(tmp_path, scripted_server, word_tokenizer, prefect):
+def test_the_manuals_commands(tmp_path, scripted_server, prefect):
     lab = ForkedLab(tmp_path / "workspace")
     (texts, rows), folder = contracts(), lab.root / "contracts"
     folder.mkdir()
@@ -30,7 +31,8 @@ def test_the_manuals_commands(tmp_path, scripted_server, word_tokenizer, prefect
         (folder / f"{name}{suffix}").write_bytes(content)
     (lab.root / "questions.xlsx").write_bytes(office.xlsx(Questions=rows))
     server = scripted_server(reader(words=512))
-    model = f'{{engine: openai, model: m, base_url: "{server.url}", tokenizer: "{word_tokenizer}"}}'
+    tokenizer = save_llama_word_tokenizer(tmp_path / "tokenizer")
+    model = f'{{engine: openai, model: m, base_url: "{server.url}", tokenizer: "{tokenizer}"}}'
     (lab.root / "params.yaml").write_text(f"{first_block('yaml')}models:\n  mine: {model}\n")
 
     lines = first_block("sh").splitlines()

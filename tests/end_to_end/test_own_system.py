@@ -5,7 +5,7 @@ import signal
 import sys
 
 from support.forked import ForkedLab
-from support.lab import command, wait_until
+from support.lab import command, served, wait_until
 
 SYSTEM = """
 import pathlib, time
@@ -25,12 +25,14 @@ def answer(request):
 """
 
 
-def test_an_interrupted_run_resumes_under_dvc_and_the_next_asks_afresh(lab, prefect):
+def test_an_interrupted_run_resumes_under_dvc_and_the_next_asks_afresh(
+    lab, scripted_server, prefect
+):
     calls, hold = lab.root / "calls.txt", lab.root / "hold"
     (lab.root / "system.py").write_text(SYSTEM)
     hold.touch()
-    flags = ("--task", "haystack/needle", "--length", 256, "--samples", 3)
-    with lab.start("hayrick", "run", "--model", "python:system.py:answer", *flags) as running:
+    lab.run("haystack/needle", served(scripted_server()), lengths=256, samples=3, until="validate")
+    with lab.start("hayrick", "run", "--model", "python:system.py:answer") as running:
         wait_until(lambda: (lab.root / "holding").exists() or running.poll() is not None)
         os.killpg(running.pid, signal.SIGINT)  # As Ctrl-C does.
         said = running.communicate(timeout=120)[0]

@@ -13,6 +13,7 @@ from support.forked import ForkedLab
 from support.kit import CHECKOUT
 from support.manual import SERVER, follow, forked, whole
 from support.solvers import needles
+from support.tokenizers import save_llama_word_tokenizer
 
 
 def first_code(call):
@@ -102,12 +103,13 @@ def test_from_documents_to_the_comparison_with_retrieval(
     assert cues and not any(cue in content for cue in cues for content in shared)
 
 
-def test_checking_a_published_score(tmp_path, mirror, scripted_server, word_tokenizer):
+def test_checking_a_published_score(tmp_path, mirror, scripted_server):
     """With stand-in data no score is official, so tests/report covers the report's verdict."""
     server = scripted_server(lambda call: " ".join(v for _, v in needles(call.prompt)) or "None.")
+    tokenizer = save_llama_word_tokenizer(tmp_path / "tokenizer")
     stand_ins = {
         SERVER: server.url,
-        "tokenizer: meta-llama/Llama-3.1-8B-Instruct": f"tokenizer: {word_tokenizer}",
+        "tokenizer: meta-llama/Llama-3.1-8B-Instruct": f"tokenizer: {tokenizer}",
         "data:\n  tasks": f"data:\n  samples: 3\n  mirror: {mirror}\n  tasks",
     }
     folder, printed = follow("docs/tutorials/published-score.md", tmp_path, stand_ins)
