@@ -19,9 +19,9 @@ _INSTRUCTIONS = """\
 I will give you a document's title and {given} from it. Write one question for a reading test, in \
 the document's language. {kind}
 - Evidence: one sentence of {each} passage, copied word for word.
-- Question: it names the document as [title], which I will fill in. It does not contain the \
-answer, and general knowledge is not enough to answer it.
-- Answer: a name, a number, a date or a few words from the evidence, and never yes or no.
+- Answer: a name, a number or a date from the evidence, or else a few of its words.
+- Question: it asks for just that, and names the document as [title], which I will fill in. It \
+does not contain the answer, and general knowledge is not enough to answer it.
 Reply with these labelled lines alone, and keep the labels in English.
 
 """
@@ -94,6 +94,7 @@ class Written:
 
 
 def drafting_prompt(assignment: Assignment) -> Prompt:
+    """The answer comes first, or a small model asks for "the main point" and copies a sentence."""
     kind, passages = assignment.kind, [passage.text for passage in assignment.passages]
     given, each = ("two passages", "each") if passages[1:] else ("a passage", "the")
     turns = []
@@ -102,7 +103,7 @@ def drafting_prompt(assignment: Assignment) -> Prompt:
         turns += [
             _material(example.title, map(str.format, example.passages, quotes)),
             "".join(f"Evidence: {quote}\n" for quote in quotes)
-            + f"Question: In [title], {question}\nAnswer: {answer}",
+            + f"Answer: {answer}\nQuestion: In [title], {question}",
         ]
     instructions = _INSTRUCTIONS.format(given=given, each=each, kind=_KINDS[kind])
     return _conversation(instructions, *turns, _material(assignment.title, passages))
