@@ -26,8 +26,7 @@ SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 # A background job ignores Ctrl-C, and so would the commands that the tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
-# As Hayrick's commands do. Each full collection visits every object of torch, Prefect and the rest.
-gc.set_threshold(50_000)
+gc.set_threshold(50_000)  # As Hayrick's commands do.
 
 
 @pytest.fixture(autouse=True)
@@ -51,6 +50,13 @@ def isolated(tmp_path, monkeypatch):
     monkeypatch.setattr(retries, "FIRST_PAUSE", 0.002)
     monkeypatch.setattr(os, "fsync", os.fstat)  # No test can cut the power, so none waits for disk.
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(autouse=True)
+def quick_collections():
+    """Spare the garbage collector what is loaded already. One visit to it all takes a second."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture

@@ -5,6 +5,7 @@ import json
 import pytest
 
 import hayrick
+from support.lab import command
 from support.own import as_csv
 
 MODEL = {"engine": "openai", "model": "unused"}
@@ -72,8 +73,9 @@ def test_a_dataset_comes_from_the_hub_once(lab, scripted_server, monkeypatch, tm
     for name, value in (settings | dict.fromkeys(("no_proxy", "NO_PROXY"), "127.0.0.1")).items():
         monkeypatch.setenv(name, str(value))
     lab.configure("own/q", MODEL, questions={"q": {"dataset": "team/leases"}})
-    shown = lab.hayrick("export", "own/q/no_context").stdout
+    export = ("hayrick", "export", "own/q/no_context")  # A new process reads those variables.
+    shown = command(*export, cwd=lab.root).stdout
     assert json.loads(shown)["references"] == ["007"]
     asked = len(server.calls)
-    assert (lab.hayrick("export", "own/q/no_context").stdout, len(server.calls)) == (shown, asked)
+    assert (command(*export, cwd=lab.root).stdout, len(server.calls)) == (shown, asked)
     assert all("//datasets-server.127.0.0.1" in call.path for call in outside.calls)

@@ -143,7 +143,7 @@ def test_validation_stops_a_haystack_whose_facts_interfere(lab, monkeypatch):
 
     monkeypatch.setitem(TASKS, task.name, replace(task, build=build))
     data = {"lengths": 512, "samples": 2, "questions_per_haystack": 2}
-    with pytest.raises(HayrickError, match=r"(?s)swept evenly: .* 1\n.*contradicts it: not so"):
+    with pytest.raises(HayrickError, match=r"(?s)swept evenly: .* 1\n.*contradicts it: not met"):
         lab.run(task.name, {"engine": "openai", "model": "m"}, until="validate", **data)
 
 

@@ -28,6 +28,8 @@ def test_a_deferred_package_loads_whole_when_it_is_used():
 
 
 def test_garbage_from_before_a_large_import_is_still_freed():
+    gc.unfreeze()  # As in a program that leaves the collector alone.
+
     class Cycle:
         pass
 
