@@ -8,6 +8,15 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 _QUIET = ("--disable-background-networking", "--disable-component-update", "--disable-gpu")
+# Each window would load the address bar's popups as pages, which costs more than the report does.
+# This list replaces Playwright's, so it also has those that keep Chromium quiet and predictable.
+_FEATURES_OFF = (
+    *("WebUIOmniboxPopup", "WebUIOmniboxAimPopup", "WebUIOmniboxFullPopup"),
+    *("PreloadTopChromeWebUI", "SpareRendererForSitePerProcess"),
+    *("AimEnabled", "LensOverlay", "MediaRouter", "NetworkTimeServiceQuerying"),
+    *("OptimizationHints", "PreconnectToSearch", "PaintHolding", "DestroyProfileOnBrowserClose"),
+    *("AvoidUnnecessaryBeforeUnloadCheckSync", "ThirdPartyStoragePartitioning"),
+)
 
 
 @contextlib.contextmanager
@@ -16,7 +25,8 @@ def chromium():
     if program is None:
         (pytest.fail if os.environ.get("CI") else pytest.skip)("chromium is not on the PATH")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=_QUIET)
+        flags = (*_QUIET, f"--disable-features={','.join(_FEATURES_OFF)}")
+        yield playwright.chromium.launch(executable_path=program, args=flags)
 
 
 class Visit:
