@@ -238,6 +238,27 @@ def test_a_table_of_questions_is_no_document_though_no_setting_names_it(lab, dra
     assert "copy.csv, copy.jsonl, copy.xlsx, mine.csv." in capsys.readouterr().err
 
 
+@pytest.mark.parametrize(
+    ("stated", "reply", "fate"),
+    [
+        ("9,400", "9400", Reason.CONTRADICTED),
+        ("twelve", "12", Reason.CONTRADICTED),
+        ("Kim", "Kim", Reason.CONTRADICTED),  # A stop word in Turkish.
+        ("9,400", "77", None),  # The model's guess.
+    ],
+)
+def test_another_documents_answer_counts_however_it_is_spelt(lab, draft, stated, reply, fate):
+    amended = f"{TEXTS['maple']} {'It runs for a year. ' * 8}{FACT.format('Hazel', stated)}"
+    (lab.root / "leases/maple.txt").write_text(amended)
+
+    def answer(call):
+        text, _, asked = call.prompt.rpartition("Question: ")
+        return "Hazel" in asked and FACT.format("Hazel", stated) in text and reply
+
+    draft.server.script = script(answer=answer)
+    assert fates(draft(), "Hazel")[0] == fate
+
+
 def test_documents_that_follow_one_template(lab, draft, monkeypatch):
     """Each report opens with the month before, and December's corrects March's in other words."""
     months, subject = calendar.month_name[1:], "net revenue from northern service contracts"

@@ -1,6 +1,6 @@
 """Run `hayrick` and `dvc` commands in processes that have their libraries loaded already.
 
-DVC is the real one, but calls each stage in its own process and without Prefect. That makes a run
+DVC is the real one, but calls each stage in DVC's process and without Prefect. That makes a run
 ten times as quick, for tests that need many.
 """
 

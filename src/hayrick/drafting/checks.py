@@ -9,7 +9,7 @@ from hayrick.benchmarks.haystack.own_documents import Documents
 from hayrick.benchmarks.haystack.question_prompts import without_context
 from hayrick.core.prompts import Decoding, Prompt
 from hayrick.core.samples import Spec
-from hayrick.drafting.drafts import Draft, Reason, flaw_of, from_reply, leak_of, unwritten
+from hayrick.drafting.drafts import Draft, Reason, flaw_of, from_reply, leak_of, mentions, unwritten
 from hayrick.drafting.others import RIVALS, OtherDocuments, Rival
 from hayrick.drafting.passages import Assignment
 from hayrick.drafting.prompts import CHECKING, DRAFTING, drafting_prompt, reading_prompt
@@ -104,9 +104,10 @@ def _other_document(draft: Draft, rival: Rival) -> Probe:
     parts = [rival.text] if rival.text.startswith(rival.opening) else [rival.opening, rival.text]
 
     def answers_differently(reply: str) -> bool:
-        """A reply that takes no word from the rival is the model's guess, not the document's."""
-        taken = set(content_words(reply)) & set(content_words(" ".join(parts)))
-        is_answer = bool(taken - set(content_words(asked))) and not _DECLINES.search(reply)
-        return is_answer and not draft.grade(reply).value
+        """A reply that takes nothing from the rival is the model's guess, not the document's."""
+        shown = " ".join(parts)
+        words = set(content_words(reply)) & set(content_words(shown)) - set(content_words(asked))
+        is_taken = bool(words) or (mentions(shown, reply) and not mentions(asked, reply))
+        return is_taken and not _DECLINES.search(reply) and not draft.grade(reply).value
 
     return reading_prompt(parts, asked), answers_differently

@@ -103,10 +103,15 @@ def _whole_sentences(text: str, span: Span) -> Span:
     )
 
 
+def mentions(text: str, answer: str) -> bool:
+    """Whether a text has an answer in any spelling that the scorer knows, as "twelve" for 12."""
+    score = SUBSTRING.score(text, AnswerKey([answer]))
+    return bool(score.value or score.quirk)  # The quirk is an answer among others.
+
+
 def leak_of(draft: Draft) -> Reason | None:
-    asked = draft.question.question
-    score = draft.grade(asked)  # It knows "twelve" for 12. A quirk is an answer among others.
-    leaks = score.value or score.quirk or answer_pattern(draft.question).search(asked)
+    asked, (answer,) = draft.question.question, draft.question.answers
+    leaks = mentions(asked, answer) or answer_pattern(draft.question).search(asked)
     return Reason.LEAKED if leaks else None
 
 
