@@ -59,7 +59,7 @@ def run(once: bool, name: str | None, **selection: Any) -> None:
         _print(with_findings(workspace, current_scores(workspace)))
         raise
     _print(with_findings(workspace, current_scores(workspace)))
-    console.say(f"To explore them, open {workspace.data / 'report/index.html'}")
+    console.say(f"To explore the scores, open {workspace.data / 'report/index.html'}")
 
 
 def plan(as_json: bool, download: bool, **selection: Any) -> None:
