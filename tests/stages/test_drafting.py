@@ -259,6 +259,25 @@ def test_another_documents_answer_counts_however_it_is_spelt(lab, draft, stated,
     assert fates(draft(), "Hazel")[0] == fate
 
 
+def test_a_passage_on_another_subject_and_document_contradicts_nothing(lab, draft):
+    """The weak model here answers with the first number that it is shown."""
+    facts = {"Hazel": ("yearly rent", "7310"), "Ivy": ("door code", "4821")}
+    texts = {name.lower(): f"{name}\n\nThe {it} is {value}." for name, (it, value) in facts.items()}
+    save(lab.root / "few", texts | {"notice": "Notice\n\nIvy has the code 66, and a yearly fair."})
+
+    def reply(call):
+        for it, value in facts.values():
+            if it in "".join(passages_in(call.prompt)):
+                asked = f"In [title], what is the tenant's {it}?"
+                return lines(asked, value, f"The {it} is {value}.")
+        found = re.search(r"(?s)<text>(?!.*<text>).*?(\d+)", call.prompt)
+        return found[1] if found else "NONE"
+
+    draft.server.script = reply
+    result = hayrick.questions("few", output="q.csv", model=MODEL, count=3)
+    assert (fates(result, "Hazel")[0], fates(result, "Ivy")[0]) == (None, Reason.CONTRADICTED)
+
+
 def test_documents_that_follow_one_template(lab, draft, monkeypatch):
     """Each report opens with the month before, and December's corrects March's in other words."""
     months, subject = calendar.month_name[1:], "net revenue from northern service contracts"

@@ -54,8 +54,7 @@ class OtherDocuments:
         if _VAGUE.search(asked) and not in_opening:
             return Reason.UNNAMED
         # April's report may open with a comparison with March, but its title is still its own.
-        is_quoted = f'"{title_of(self._documents.text(own))}"' in asked
-        if is_quoted and sum(self._titles[own] in each for each in self._titles.values()) == 1:
+        if self._quotes_own_title(draft):
             return None
         is_shared = self._count_others(own, opening=in_opening, body=in_evidence)
         return Reason.UNNAMED if is_shared else None
@@ -65,6 +64,9 @@ class OtherDocuments:
 
         Documents that follow one template all match well, and would hide one that speaks of this
         document, such as a correction. So half the places go to passages with its rarest name.
+
+        If the question quotes its document's title, a passage must have that name or half of the
+        subject's words. Any other is on something else, yet a weak model would answer from it.
         """
         own, subject = draft.question.document, self._subject(draft)
         identifying = set[str]().union(*self._identifying_words(draft))
@@ -75,10 +77,22 @@ class OtherDocuments:
         # A passage that repeats the evidence agrees with it.
         matching = self._best(own, subject, without=draft.question.evidence)
         chosen = dict.fromkeys([*itertools.islice(naming, RIVALS // 2), *matching])
-        return [
+        found = [
             Rival(opening_of(self._documents.text(name)), text)
             for name, text in itertools.islice(chosen, RIVALS)
         ]
+
+        def may_answer(rival: Rival) -> bool:
+            words = set(content_words(f"{rival.opening}\n{rival.text}"))
+            return bool(rarest & words) or 2 * len(subject & words) >= len(subject)
+
+        return list(filter(may_answer, found)) if self._quotes_own_title(draft) else found
+
+    def _quotes_own_title(self, draft: Draft) -> bool:
+        """Whether the question quotes a title that is part of no other document's."""
+        own = draft.question.document
+        is_quoted = f'"{title_of(self._documents.text(own))}"' in draft.question.question
+        return is_quoted and sum(self._titles[own] in each for each in self._titles.values()) == 1
 
     def _subject(self, draft: Draft) -> set[str]:
         """The words to search for. Those that only name the document would find other titles."""
