@@ -28,6 +28,8 @@ from hayrick.core.replies import Reply
 from hayrick.core.samples import AnswerKey, Sample
 from hayrick.data.dataset import Dataset
 from hayrick.data.haystacks import write_haystack
+from hayrick.provenance.latest import latest_scores
+from hayrick.provenance.listing import list_run
 from hayrick.reporting.chunks import Chunks
 from hayrick.reporting.measures import Measure
 from hayrick.reporting.results import Cost, Result, Samples
@@ -152,6 +154,8 @@ def fill(lab):
         store.score(record.score_id).write_bytes(to_json(record))
         scores.append(record.summary)
     write_json(workspace.data / "scores/scores.json", scores)
+    list_run(workspace, scores)
+    assert len(latest_scores(workspace)) >= len(scores)  # Or the report would leave them out.
 
 
 def megabytes(paths):

@@ -100,7 +100,10 @@ def row_group_starts(path: Path) -> list[int]:
 def read_row_group(path: Path, number: int) -> pa.Table:
     """Read one row group. Each distinct segment is held once, so similar prompts are cheap."""
     with pq.ParquetFile(path, pre_buffer=False, read_dictionary=[_SEGMENTS]) as file:
-        return file.read_row_group(number, use_threads=False)
+        group = file.read_row_group(number, use_threads=False)
+    # Each sending thread has a heap of its own, and each heap would keep the buffers of a read.
+    pa.default_memory_pool().release_unused()
+    return group
 
 
 def sample_at(group: pa.Table, row: int) -> Sample:
