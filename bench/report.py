@@ -131,7 +131,8 @@ def write_scores(store, model, specs, template, like):
         score = replace(
             template.summary, task=spec.task, length=spec.length, **ids, **tally(samples)
         )
-        made_from = replace(template.provenance, spec=spec, model=identity)
+        validation = replace(template.provenance.validation, dataset_id=score.dataset_id)
+        made_from = replace(template.provenance, spec=spec, model=identity, validation=validation)
         record = replace(template, summary=score, provenance=made_from)
         store.details(record.score_id).write_bytes(to_json(Details(samples=samples, dropped=[])))
         store.score(record.score_id).write_bytes(to_json(record))
@@ -165,6 +166,7 @@ def megabytes(paths):
 def build(lab):
     fill(lab)
     print("the first build:", measure("hayrick", "report", cwd=lab.root))
+    assert any((lab.workspace.store.cache / "folded").iterdir())  # It found the prompts.
     print("with the prompts folded already:", measure("hayrick", "report", cwd=lab.root))
     print_size(lab.root / "data/report")
 
